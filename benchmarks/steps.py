@@ -12,10 +12,10 @@ from unittest.mock import patch
 import numpy as np
 from tables import header
 
-from lamb import steps
+from lamb.modes.waves import Waves
+from lamb.steps import equivalents as steps
 from lamb.steps.correction import Correction
 from lamb.steps.fit import Fit
-from lamb.waves import Waves
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from step_cases import CASES, errors

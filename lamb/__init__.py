@@ -1,7 +1,7 @@
 """Guided waves: dispersion, simulation on the plate model, and the scattering engine."""
 
-from lamb.curves import Dispersion, dispersion
-from lamb.directions import Polar, polar
+from lamb.modes.curves import Dispersion, dispersion
+from lamb.modes.directions import Polar, polar
 from lamb.scattering.engine import Scattering
 from lamb.sections import Layer
 from lamb.simulation import simulate

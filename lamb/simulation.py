@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.alignment import misalignment, turned
-from lamb.laminates import plate_holds
-from lamb.model_error import model_errors
-from lamb.numerical_error import Feature
-from lamb.probing import Prober, Report
-from lamb.resolution import Resolution, resolutions
-from lamb.snapshots import check_snapshots, wavefield
+from lamb.matching.laminates import plate_holds
+from lamb.modes.waves import Waves
+from lamb.planning.alignment import misalignment, turned
+from lamb.planning.model_error import model_errors
+from lamb.planning.numerical_error import Feature
+from lamb.planning.resolution import Resolution, resolutions
+from lamb.plate.solver import Solver
+from lamb.probing.prober import Prober, Report
+from lamb.probing.snapshots import check_snapshots, wavefield
+from lamb.probing.spectra import Synthesis
 from lamb.solid.resolution import SolidResolution, solid_resolution
 from lamb.solid.solver import SolidSolver
-from lamb.solver import Solver
-from lamb.spectra import Synthesis
-from lamb.steps import step_error
-from lamb.waves import Waves
+from lamb.steps.equivalents import step_error
 from platecore import Crack, Delamination, InputError, Recording, Setup
 from platecore.errors import unknown
 from platecore.progress import log, progress

@@ -89,8 +89,8 @@ def _measured(
     plate: Plate, burst: Burst, tones: NDArray, actuator: Transducer, sensor: Transducer
 ) -> tuple[NDArray, ...]:
     """Envelopes of the direct wave and of the nearest image source, from the exact modes."""
-    from lamb.curves import Mode, fundamentals, plate_layers
-    from lamb.waves import Waves
+    from lamb.modes.curves import Mode, fundamentals, plate_layers
+    from lamb.modes.waves import Waves
 
     layers, ends = plate_layers(plate), (complex(*actuator.centre), complex(*sensor.centre))
 

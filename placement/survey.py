@@ -201,7 +201,7 @@ def _direct_waves(setup: Setup) -> NDArray:
 
 def _reach(setup: Setup, positions: NDArray) -> tuple[NDArray, NDArray]:
     """A0's speeds, and which positions' echoes can arrive within the record."""
-    from lamb.waves import Waves
+    from lamb.modes.waves import Waves
 
     drive = setup.excitation
     waves = Waves.of(setup.plate, [drive], setup.solver.tolerance)

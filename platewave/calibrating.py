@@ -8,7 +8,7 @@ import numpy as np
 
 import lamb.calibration
 from lamb.calibration import POSITION_ERROR, UNKNOWNS, Fit
-from lamb.paths import positions
+from lamb.planning.paths import positions
 from learn.dataset import Data, open_dataset
 from platecore import InputError
 from platecore.errors import unknown

@@ -45,8 +45,8 @@ def write_dispersion(
 
     A laminate also gets both against direction, at the excitation's frequency.
     """
-    from lamb.curves import dispersion, plate_layers
-    from lamb.directions import polar
+    from lamb.modes.curves import dispersion, plate_layers
+    from lamb.modes.directions import polar
     from platewave.dispersion_plots import plot_dispersion, plot_polar
     from platewave.reports import write_table
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import integrate, linalg, special
 
-from lamb.thickness import problem
+from lamb.modes.eigenproblem import problem
 from tap.air import DENSITY, SOUND_SPEED
 from tap.contact import Continuum, between
 from tap.sheet import Sheet

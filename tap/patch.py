@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import NDArray
 from scipy import linalg
 
-from lamb.curves import plate_layers
+from lamb.modes.curves import plate_layers
 from lamb.plate.grid import CENTRE, felt_wavenumber
 from platecore import InputError, Plate
 from platecore.progress import log

@@ -13,9 +13,9 @@ import numpy as np
 from cases import COIN
 
 import platewave as pw
-from lamb.footprints import strength
+from lamb.modes.waves import Waves
+from lamb.probing.footprints import strength
 from lamb.scattering.unbounded import Unbounded
-from lamb.waves import Waves
 
 ANGLES = np.radians([10, 45, 90, 135, 180])
 TONES = np.array([0.8, 0.9, 1, 1.1, 1.2])  # of the burst's frequency

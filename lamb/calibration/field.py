@@ -15,8 +15,8 @@ from scipy import sparse
 from scipy.interpolate import make_interp_spline
 from scipy.special import j0
 
+from lamb.modes.waves import Waves
 from lamb.scattering.engine import Scattering
-from lamb.waves import Waves
 from platecore import Crack, Hole, Piezo, Sampling, Setup
 from platecore.transducers import Transducer
 

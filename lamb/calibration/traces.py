@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from lamb.spectra import transform
+from lamb.probing.spectra import transform
 from platecore import InputError, Setup
 from platecore.excitation import Drive
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.interpolate import make_interp_spline
 from scipy.special import erf
 
-from lamb.spectra import transform
+from lamb.probing.spectra import transform
 from platecore.excitation import Drive
 
 STRIDE = 3  # every third sample of an envelope holds all that it says

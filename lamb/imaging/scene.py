@@ -11,14 +11,14 @@ from scipy import sparse
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import map_coordinates
 
-from lamb.footprints import strength
 from lamb.imaging.band import Band
-from lamb.paths import positions
+from lamb.modes.waves import aperture
+from lamb.planning.paths import positions
+from lamb.planning.resolution import resolutions, stretching_share
 from lamb.plate.interpolation import interpolation
-from lamb.resolution import resolutions, stretching_share
+from lamb.plate.solver import Solver
+from lamb.probing.footprints import strength
 from lamb.scattering.engine import Scattering
-from lamb.solver import Solver
-from lamb.waves import aperture
 from platecore import Displacement, Hole, InputError, Material, Piezo, Setup
 from platecore.progress import log, progress
 from platecore.transducers import Transducer

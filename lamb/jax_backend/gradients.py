@@ -19,13 +19,13 @@ from lamb.jax_backend.tables import (
     strain_power,
     tables,
 )
-from lamb.paths import positions
+from lamb.modes.waves import Waves
+from lamb.planning.paths import positions
+from lamb.planning.resolution import resolutions
 from lamb.plate.grid import LATTICES, Grid, X, Y
-from lamb.resolution import resolutions
+from lamb.plate.solver import Solver
+from lamb.probing.spectra import Synthesis
 from lamb.simulation import check_setup, model_of
-from lamb.solver import Solver
-from lamb.spectra import Synthesis
-from lamb.waves import Waves
 from platecore import InputError, Material, Setup
 from platecore.units import mm, to_si
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lamb.jax_backend.stepping import Room, Rows, coefficients_of, layout_of, responses, rounded_up
-from lamb.probing import Prober, Report
+from lamb.probing.prober import Prober, Report
 
 # Unknowns stepped at once. A GPU needs many to be busy; on a CPU, more than fit in cache are slow.
 _CPU_BATCH, _GPU_BATCH = 1 << 17, 1 << 25

@@ -17,14 +17,14 @@ import shapely
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.footprints import strength
 from lamb.jax_backend.stepping import Coefficients, Room, Rows, coefficients_of
+from lamb.modes.waves import Waves
+from lamb.planning.resolution import Resolution
 from lamb.plate.grid import CENTRE, CORNER, STRAINS
+from lamb.plate.solver import Solver
 from lamb.plate.strains import CARRIED
-from lamb.resolution import Resolution
-from lamb.solver import Solver
+from lamb.probing.footprints import strength
 from lamb.stencil.operator import Operator, Pairs
-from lamb.waves import Waves
 from platecore import Crack, Hole, Material, Piezo, Setup
 from platecore.transducers import Transducer
 

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from lamb.curves import plate_layers
+from lamb.modes.curves import plate_layers
 from lamb.sections import Layer, Section, plane_stress, sheet_layers
 from platecore import Attachment, Crack, Hole, InputError, Plate, SectionRegion, Stiffener, Thinning
 from platecore.defects import Defect

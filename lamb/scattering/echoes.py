@@ -6,10 +6,10 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from lamb.paths import positions
-from lamb.resolution import stretching_weight
+from lamb.modes.waves import Waves
+from lamb.planning.paths import positions
+from lamb.planning.resolution import stretching_weight
 from lamb.scattering.ring import reach_of
-from lamb.waves import Waves
 from platecore import Attachment, Crack, Setup, Thinning
 from platecore.defects import Defect
 from platecore.excitation import Drive

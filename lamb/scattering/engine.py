@@ -17,7 +17,7 @@ from lamb.scattering.returns import Returns
 from lamb.scattering.ring import CLEAR, Ring, reach_of
 from lamb.scattering.unbounded import Unbounded
 from lamb.simulation import check_setup, grids_for, model_of
-from lamb.steps import ROUGH, equivalent, has_equivalent, step_error
+from lamb.steps.equivalents import ROUGH, equivalent, has_equivalent, step_error
 from platecore import Attachment, Crack, Delamination, InputError, Material, Setup, Solver
 from platecore.defects import Defect
 from platecore.errors import unknown

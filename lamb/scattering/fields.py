@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from lamb.plate.solver import Solver
 from lamb.scattering.mirrors import Mirror, least
 from lamb.scattering.ports import Ports, point_rows
 from lamb.scattering.problem import Problem, cost_of
 from lamb.scattering.ring import Ring
-from lamb.solver import Solver
 from platecore.progress import progress
 from platecore.transducers import Transducer
 from platecore.units import Point

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.paths import positions
-from lamb.resolution import Resolution, resolutions
+from lamb.modes.waves import Waves
+from lamb.planning.paths import positions
+from lamb.planning.resolution import Resolution, resolutions
+from lamb.probing.spectra import Synthesis
 from lamb.scattering.mirrors import Mirror, mirrors_of
 from lamb.simulation import AnyResolution, grids_for, solver_on, transfer
 from lamb.solid.resolution import SolidResolution
-from lamb.spectra import Synthesis
-from lamb.waves import Waves
 from platecore import Plate, Setup
 from platecore.cache import cached_array
 from platecore.excitation import Drive

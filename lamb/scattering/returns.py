@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.absorber import Absorber
+from lamb.planning.absorber import Absorber
+from lamb.planning.resolution import Resolution, resolutions
 from lamb.plate.grid import BENDING, LANES, MARGIN, STRETCHING
-from lamb.resolution import Resolution, resolutions
+from lamb.plate.solver import Solver
+from lamb.probing.spectra import Probe
 from lamb.scattering.mirrors import least
 from lamb.scattering.ports import FIELDS, Ports, point_rows
 from lamb.scattering.problem import Problem
-from lamb.solver import Solver
-from lamb.spectra import Probe
 from platecore import Solver as SolverSettings
 from platecore.units import Point
 

@@ -13,12 +13,12 @@ import shapely
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.probing import Prober
-from lamb.resolution import resolutions
+from lamb.planning.resolution import resolutions
+from lamb.plate.solver import Solver
+from lamb.probing.prober import Prober
 from lamb.scattering.ports import FIELDS, circles, point_rows
 from lamb.scattering.problem import Problem, cost_of
 from lamb.simulation import grids_for, solver_on
-from lamb.solver import Solver
 from platecore import Displacement, Force, Piezo, Setup
 from platecore.cache import cached_array
 from platecore.defects import Defect

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import hankel1, jv
 
-from lamb.footprints import strength
-from lamb.matching import Match
+from lamb.matching.isotropic import Match
+from lamb.modes.waves import Waves
+from lamb.probing.footprints import strength
 from lamb.scattering.cylinders import (
     DILATING,
     Law,
@@ -20,8 +21,7 @@ from lamb.scattering.cylinders import (
 )
 from lamb.scattering.hankel import harmonics
 from lamb.sections import Section
-from lamb.steps import ROUGH, Round, equivalent, exact_t_matrix, plain_section
-from lamb.waves import Waves
+from lamb.steps.equivalents import ROUGH, Round, equivalent, exact_t_matrix, plain_section
 from platecore import Delamination, Hole, Setup
 from platecore.defects import Defect
 from platecore.transducers import Transducer

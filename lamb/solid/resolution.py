@@ -8,15 +8,15 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from lamb.absorber import Absorber
-from lamb.numerical_error import Feature
+from lamb.modes.waves import Waves
+from lamb.planning.absorber import Absorber
+from lamb.planning.numerical_error import Feature
+from lamb.planning.resolution import AFFORDABLE, AIM, Planning, check_size
 from lamb.plate.body import Body, plate_body, unbounded_as_box
 from lamb.plate.grid import BENDING, CENTRE, STRETCHING, Grid
-from lamb.resolution import AFFORDABLE, AIM, Planning, check_size
 from lamb.solid.assembly import assemble
 from lamb.solid.slabs import Slab, interfaces, sliced
 from lamb.stencil.lanes import BLOCK
-from lamb.waves import Waves
 from platecore import (
     Attachment,
     Crack,

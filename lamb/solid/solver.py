@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.footprints import Aperture, summed
-from lamb.numerical_error import Feature
+from lamb.planning.numerical_error import Feature
 from lamb.plate.body import Body, Slit
 from lamb.plate.grid import X, Y
 from lamb.plate.interpolation import interpolation
-from lamb.probing import Prober
+from lamb.probing.footprints import Aperture, summed
+from lamb.probing.prober import Prober
 from lamb.solid.assembly import assemble, uniform_loss
 from lamb.solid.resolution import SolidResolution
 from lamb.solid.slabs import Slab

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.curves import plate_layers
+from lamb.modes.curves import plate_layers
 from lamb.sections import Layer, sheet_layers
 from lamb.solid.slabs import delamination_level
 from platecore import Attachment, Delamination, Plate, Thinning

@@ -3,7 +3,7 @@ import pytest
 from cases import error, laminate, study, turned
 
 import platewave as pw
-from lamb.alignment import misalignment
+from lamb.planning.alignment import misalignment
 
 
 def panel(angle):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.special import jn_zeros
 
 import platewave as pw
-from lamb.curves import fundamental
+from lamb.modes.curves import fundamental
 
 ALUMINIUM, STEEL = pw.material("aluminium"), pw.material("steel")
 SHEET = [pw.Layer(ALUMINIUM, 2e-3)]

@@ -7,12 +7,12 @@ from scipy.special import hankel1e
 
 import platewave as pw
 from lamb import simulation
-from lamb.resolution import resolutions
+from lamb.modes.waves import Waves
+from lamb.planning.resolution import resolutions
+from lamb.plate.solver import Solver
 from lamb.scattering import problem, returns
 from lamb.scattering.hankel import _scaled_pair
 from lamb.scattering.mirrors import mirrors_of
-from lamb.solver import Solver
-from lamb.waves import Waves
 from platecore.files import cache_folder
 
 SENSORS = [(0.06, 0.1), (0.1, 0.16), (0.14, 0.05)]

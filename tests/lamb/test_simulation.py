@@ -4,7 +4,7 @@ from cases import COIN, TABLES, error, study, table, tabulated, turned, with_tol
 from scipy.special import hankel2, j1
 
 import platewave as pw
-from lamb.footprints import strength
+from lamb.probing.footprints import strength
 from lamb.sections import Section
 
 BOX = [(0, 0), (0.16, 0), (0.16, 0.121), (0, 0.121)]
@@ -139,9 +139,9 @@ def test_swapping_actuator_and_sensor_gives_the_same_signal(piezo):
 
 @pytest.mark.parametrize("edges", ["free", "clamped", "simply-supported", "open"])
 def test_ten_times_the_usual_record_stays_bounded(edges):
-    from lamb.resolution import resolutions
-    from lamb.solver import Solver
-    from lamb.waves import Waves
+    from lamb.modes.waves import Waves
+    from lamb.planning.resolution import resolutions
+    from lamb.plate.solver import Solver
 
     setup = small(edges=edges, **CLUTTER)
     (grid,) = resolutions(setup, Waves.of(setup.plate, [setup.excitation], 0.25))

@@ -6,10 +6,10 @@ from cases import COIN, TABLES, error, study, table, with_tolerance
 from step_cases import CASES, errors
 
 import platewave as pw
+from lamb.modes.waves import Waves
 from lamb.plate.body import Region, plate_body
-from lamb.steps import equivalent, equivalents, step_error
+from lamb.steps.equivalents import equivalent, equivalents, step_error
 from lamb.steps.fit import fitted
-from lamb.waves import Waves
 
 PANEL = TABLES["scatter_coin_mindlin"][0].changed(defects=[])
 WAVES = Waves.of(PANEL.plate, [PANEL.excitation], 0.02)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.matching import Match
+from lamb.matching.isotropic import Match
 from lamb.plate.body import Body
 from lamb.plate.interpolation import interpolation
 from lamb.sections import Section

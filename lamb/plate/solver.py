@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.footprints import footprint
+from lamb.planning.resolution import Resolution, highest_frequency
 from lamb.plate.assembly import assemble
 from lamb.plate.body import open_lines
 from lamb.plate.grid import X, Y
-from lamb.probing import Prober
-from lamb.resolution import Resolution, highest_frequency
+from lamb.probing.footprints import footprint
+from lamb.probing.prober import Prober
 from platecore import Stiffener
 from platecore.defects import Defect
 from platecore.transducers import Transducer

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
 
+from lamb.modes.waves import Waves
 from lamb.plate.assembly import Contraction
 from lamb.plate.grid import felt_wavenumber
 from lamb.sections import Section
-from lamb.waves import Waves
 from platecore import Piezo
 from platecore.transducers import Transducer
 

@@ -7,18 +7,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb import absorber
-from lamb.absorber import Absorber
-from lamb.laminates import match_for
-from lamb.matching import Match, sharpening
-from lamb.numerical_error import Feature, NumericalError, bound_under
-from lamb.paths import Paths, positions
+from lamb.matching.isotropic import Match, sharpening
+from lamb.matching.laminates import match_for
+from lamb.modes.waves import Waves, kinds
+from lamb.planning import absorber
+from lamb.planning.absorber import Absorber
+from lamb.planning.numerical_error import Feature, NumericalError, bound_under
+from lamb.planning.paths import Paths, positions
 from lamb.plate.body import Body, open_lines, plate_body, unbounded_as_box
 from lamb.plate.grid import BENDING, STRETCHING, Grid
 from lamb.sections import Section
 from lamb.stencil.lanes import BLOCK
-from lamb.steps import equivalents
-from lamb.waves import Waves, kinds
+from lamb.steps.equivalents import equivalents
 from platecore import InputError, Piezo, Plate, Setup
 from platecore.units import mm
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import j1
 
+from lamb.modes.eigenproblem import Family, Problem, families, is_principal, problem, resolving
 from lamb.sections import Layer, Section, shear_factor, sheet_layers, stack_shear_factor
-from lamb.thickness import Family, Problem, families, is_principal, problem, resolving
 from platecore import InputError, Material, Piezo, Plate
 from platecore.errors import unknown
 from platecore.units import to_si

@@ -9,9 +9,9 @@ import shapely
 import xarray as xr
 from numpy.typing import NDArray
 
-from lamb.alignment import turned, turned_points
+from lamb.planning.alignment import turned, turned_points
 from lamb.plate.grid import CENTRE, Grid, X, Y
-from lamb.probing import Prober
+from lamb.probing.prober import Prober
 from platecore import InputError, Setup
 from platecore.progress import progress
 from platecore.transducers import Transducer

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.footprints import strength
+from lamb.modes.waves import Waves
 from lamb.plate.body import Body
-from lamb.spectra import Probe, transform
+from lamb.probing.footprints import strength
+from lamb.probing.spectra import Probe, transform
 from lamb.stencil.operator import Operator
 from lamb.stencil.packing import Box
 from lamb.stencil.stepper import Stepper
-from lamb.waves import Waves
 from platecore.transducers import Transducer
 
 Report = Callable[[float], None]  # told each fraction of a solve that is done

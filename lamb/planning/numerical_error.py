@@ -12,11 +12,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.matching import ANGLES, Match
-from lamb.paths import Paths
+from lamb.matching.isotropic import ANGLES, Match
+from lamb.modes.waves import Waves
+from lamb.planning.paths import Paths
 from lamb.plate.body import Region, plate_body
-from lamb.steps import equivalents
-from lamb.waves import Waves
+from lamb.steps.equivalents import equivalents
 from platecore import Crack, Delamination, Hole, Plate, Stiffener
 from platecore.defects import Defect
 from platecore.units import Point

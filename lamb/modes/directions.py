@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.curves import dispersion
+from lamb.modes.curves import dispersion
 from lamb.sections import Layer
 from platecore import InputError, Plate
 from platecore.units import to_si

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import j1
 
-from lamb.curves import Mode, fundamental, fundamentals, plate_layers
+from lamb.modes.curves import Mode, fundamental, fundamentals, plate_layers
+from lamb.modes.eigenproblem import Family
 from lamb.sections import Layer, Section, shear_factor, stack_shear_factor
-from lamb.thickness import Family
 from platecore import InputError, Material, Piezo, Plate, Ply
 from platecore.excitation import Drive
 from platecore.transducers import Transducer

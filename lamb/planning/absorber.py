@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.curves import Mode
+from lamb.modes.curves import Mode
 from lamb.plate.grid import CENTRE, Grid
 
 _SLICES = 48

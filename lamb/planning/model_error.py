@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lamb.resolution import Resolution, stretching_share
-from lamb.steps import step_error
-from lamb.waves import kinds
+from lamb.modes.waves import kinds
+from lamb.planning.resolution import Resolution, stretching_share
+from lamb.steps.equivalents import step_error
 from platecore import Setup, Stiffener
 from platecore.defects import Defect
 

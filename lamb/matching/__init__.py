@@ -1,0 +1,1 @@
+"""Matches the plate model's waves on a grid to the exact modes."""

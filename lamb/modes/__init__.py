@@ -1,0 +1,1 @@
+"""The guided modes of a layered plate, from exact elasticity."""

@@ -1,0 +1,1 @@
+"""Chooses the grid for a test, and estimates the errors that are left, without solving."""

@@ -1,0 +1,1 @@
+"""From a model's equations to signals: transducers, the probing pulse, and any excitation."""

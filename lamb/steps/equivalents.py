@@ -1,0 +1,170 @@
+"""What the plate model takes in place of a round attachment, thinning or delamination.
+
+Its equivalent is a disc whose radius and section are fitted to three-dimensional elasticity.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy.linalg import block_diag
+
+from lamb.modes.curves import plate_layers
+from lamb.modes.waves import Waves
+from lamb.plate.body import Region, areas, plate_body
+from lamb.scattering.cylinders import Medium
+from lamb.sections import Section
+from lamb.steps.correction import corrected, rim_radius
+from lamb.steps.elastic import elastic_t_matrix
+from lamb.steps.fit import Band, fitted
+from lamb.steps.stacks import Round, Step, Units, rounded
+from platecore import Attachment, Crack, Delamination, Hole, InputError, Plate, Stiffener, Thinning
+from platecore.defects import Defect
+from platecore.materials import ROOM_TEMPERATURE
+from platecore.shapes import disc
+from platecore.units import place
+
+ROUGH = 0.07  # the error of an equivalent past which elasticity itself is worth its cost
+_STEP = 0.2  # of the wave scattered by a step as high as the plate is thick
+_FAINT = 0.03  # a lower step scatters less than the fit resolves, and has no corners to speak of
+_LATTICE = 0.05
+_FINE = 0.01  # for a delamination, whose correction is all that scatters
+_WORST = 1.5  # times the mean error over directions
+_ANISOTROPY = 0.3
+_LEAST_OMEGA = 3e-5  # in the plate's units: longer waves are lost in rounding
+
+Feature = Defect | Stiffener
+
+
+class Equivalent(NamedTuple):
+    radius: float
+    section: Section
+    error: float  # of the wave that it scatters
+
+
+def has_equivalent(feature: Round, others: Sequence[Feature] = ()) -> bool:
+    """Whether it is round, and clear of all these that change the section."""
+    return bool(feature.diameter) and not next(_overlaps([feature, *others])).area
+
+
+def equivalent(plate: Plate, feature: Round, waves: Waves) -> Equivalent:
+    """Of a round feature on the bare plate, wherever it sits."""
+    return _equivalent(plate, feature.moved((0, 0)), waves)
+
+
+def plain_section(plate: Plate, defect: Defect, waves: Waves) -> Section:
+    """What plate theory alone makes of a defect on the bare plate."""
+    placed = defect.moved(plate.geometry.point_on_surface().coords[0])
+    return plate_body(plate, [placed], waves.shear_factor).regions[0].section
+
+
+def exact_t_matrix(
+    plate: Plate, feature: Round, medium: Medium, omega: NDArray, count: int
+) -> NDArray:
+    """How a round feature itself scatters the waves of an isotropic plate's `medium`."""
+    step, units = Step.of(plate, feature, 0), Units.of(plate_layers(plate))
+    parts = []
+    for few in np.array_split(np.arange(len(omega)), -(-len(omega) // max(64 // count, 1))):
+        own = Medium(*(values[few] for values in medium))
+        scaled = own.k * units.length, omega[few] / units.omega
+        parts.append(elastic_t_matrix(step, own, *scaled, count))
+    return np.concatenate(parts)
+
+
+def equivalents(
+    plate: Plate, features: Sequence[Feature], waves: Waves
+) -> tuple[Feature | Region, ...]:
+    """The features as the plate model should take them.
+
+    Where one overlaps another, plate theory stacks the two as they are. So a feature stays the
+    same, outside the overlap, with and without the other.
+    """
+    modelled: list[Feature | Region] = []
+    for feature, overlap in zip(features, _overlaps(features), strict=True):
+        if isinstance(feature, Delamination) and (overlap.area or not feature.diameter):
+            raise InputError(
+                f"the plate model takes only a round delamination on bare plate, which the one at "
+                f"{place(feature.centre)} is not; use 'solid' or 'auto'",
+                "solver.model",
+            )
+        if not (isinstance(feature, Round) and feature.diameter):
+            modelled.append(feature)
+            continue
+        common = areas(feature.geometry & overlap)
+        if common.area > 0.98 * feature.geometry.area:
+            modelled.append(feature)
+            continue
+        radius, section, _ = equivalent(plate, feature, waves)
+        modelled.append(Region(disc(feature.centre, 2 * radius) - overlap, section))
+        for part in common.geoms:
+            outline = {"diameter": None, "at": None, "angle": 0, "polygon": part.exterior.coords}
+            modelled.append(feature.model_copy(update=outline))
+    return tuple(modelled)
+
+
+def step_error(plate: Plate, features: Sequence[Feature], waves: Waves) -> float:
+    """Of the wave that the worst of these scatters, against three-dimensional elasticity."""
+    errors = [0.0]
+    for feature, overlap in zip(features, _overlaps(features), strict=True):
+        plain = 1.0
+        if isinstance(feature, Round) and feature.diameter:
+            errors.append(equivalent(plate, feature, waves).error)
+            plain = math.sqrt((feature.geometry & overlap).area / feature.geometry.area)
+        if isinstance(feature, Attachment | Stiffener | Thinning):
+            errors.append(plain * _STEP * min(_height(plate, feature), 1) ** 0.5)
+    return max(errors)
+
+
+def _height(plate: Plate, step: Attachment | Stiffener | Thinning) -> float:
+    """In thicknesses of the plate."""
+    if isinstance(step, Thinning):
+        return 1 - step.remaining / plate.thickness
+    return step.thickness / plate.thickness
+
+
+def _overlaps(features: Sequence[Feature]) -> Iterator[shapely.Geometry]:
+    """For each, the others that change the section and meet it."""
+    outlines = [None if isinstance(f, Hole | Crack) else f.geometry for f in features]
+    tree = shapely.STRtree(outlines)
+    for index, outline in enumerate(outlines):
+        others = [outlines[i] for i in sorted(tree.query(outline, "intersects")) if i != index]
+        yield shapely.union_all(others or shapely.Polygon())
+
+
+@lru_cache(maxsize=64)
+def _equivalent(plate: Plate, feature: Round, waves: Waves) -> Equivalent:
+    if not isinstance(feature, Delamination) and (height := _height(plate, feature)) < _FAINT:
+        section = plain_section(plate, feature, waves)
+        return Equivalent((feature.diameter or 0) / 2, section, _STEP * height**0.5)
+    # At room temperature, so that a small change of it never meets the lattice.
+    cool = plate.model_copy(update={"temperature": ROOM_TEMPERATURE})
+    is_split = isinstance(feature, Delamination)
+    lattice = _FINE if is_split else _LATTICE
+    mean = np.average(waves.omega, weights=waves.energy)
+    spread = np.sqrt(np.average((waves.omega / mean - 1) ** 2, weights=waves.energy))
+    omega = max(mean / Units.of(plate_layers(cool)).omega, _LEAST_OMEGA)
+    band = Band(rounded(omega, 1.6 * lattice), rounded(min(spread, 0.45), 0.3))
+    fit = fitted(Step.of(cool, feature, lattice), band)
+
+    plain = waves.section if is_split else plain_section(plate, feature, waves)
+    (law,), (factor,), (inertia,) = corrected(
+        plain.stiffness + 1j * plain.loss[:6, :6],
+        1.0,
+        plain.inertia,
+        np.array([fit.correction]),
+        plate.thickness,
+    )
+    loss = block_diag(law.imag, factor * plain.loss[6:, 6:])
+    section = replace(
+        plain, stiffness=law.real, shear=factor * plain.shear, inertia=inertia, loss=loss
+    )
+    radius = rim_radius((feature.diameter or 0) / 2, fit.correction.radius, plate.thickness)
+    # The correction is for a rounded shape, and a mean over directions.
+    share = math.hypot(lattice, _ANISOTROPY * (max(plain.haste, waves.section.haste) - 1))
+    error = math.hypot(_WORST * fit.error, share * fit.plain_error)
+    return Equivalent(float(radius), section, min(error, 1))
