@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from lamb.modes.waves import Waves
 from lamb.planning.paths import positions
 from lamb.planning.resolution import stretching_weight
-from lamb.scattering.ring import reach_of
 from platecore import Attachment, Crack, Setup, Thinning
 from platecore.defects import Defect
 from platecore.excitation import Drive
@@ -107,6 +106,12 @@ class Echoes:
         """The way from a defect to each obstacle; shorter where S0 can run it and turn back."""
         haste = np.where(self._is_feature & _converts(defect), self._haste, 1)
         return abs(self._points - complex(*defect.centre)) * haste
+
+
+def reach_of(defect: Defect) -> float:
+    """The radius of the circle about its centre that holds it."""
+    corners = shapely.get_coordinates(defect.geometry) - defect.centre
+    return float(np.linalg.norm(corners, axis=1).max())
 
 
 def _radius(defect: Defect) -> float:

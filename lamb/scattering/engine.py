@@ -9,14 +9,14 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from lamb.scattering.echoes import Echoes
+from lamb.scattering.echoes import reach_of
 from lamb.scattering.fields import BATCH, Fields
 from lamb.scattering.ports import Ports
 from lamb.scattering.problem import Problem, cost_of
 from lamb.scattering.returns import Returns
-from lamb.scattering.ring import CLEAR, Ring, reach_of
+from lamb.scattering.ring import CLEAR, Ring
 from lamb.scattering.unbounded import Unbounded
-from lamb.simulation import check_setup, grids_for, model_of
+from lamb.simulation import grids_for, model_of
 from lamb.steps.equivalents import ROUGH, equivalent, has_equivalent, step_error
 from platecore import Attachment, Crack, Delamination, InputError, Material, Setup, Solver
 from platecore.defects import Defect
@@ -35,21 +35,23 @@ class Scattering:
 
     One set of transfer functions serves all the `excitations`. With `method="full"`, every
     defect gets a solve of its own. Ask for many together, so that they can share solves.
+    Without `returns`, pristine fields leave out the wave that comes back to a defect.
     """
 
     def __init__(
-        self, setup: Setup, excitations: Sequence[Drive] = (), method: str = "auto"
+        self,
+        setup: Setup,
+        excitations: Sequence[Drive] = (),
+        method: str = "auto",
+        returns: bool = True,
     ) -> None:
         if method not in ("auto", "full"):
             raise unknown("method", method, ("auto", "full"))
-        check_setup(setup)
-        self.setup = Setup.model_construct(
-            **{name: getattr(setup, name) for name in Setup.model_fields}
-        )
-        self._problem = problem = Problem(self.setup, tuple(excitations) or (setup.excitation,))
+        self.problem = problem = Problem.of(setup, excitations)
+        self.setup = problem.setup
         self._waves, self._synthesis = problem.waves, problem.synthesis
         self._is_forced = method == "full" or model_of(self.setup, self._waves) != "plate"
-        self._fields = Fields(problem)
+        self._fields, self._adds_returns = Fields(problem), returns
         self._weak_returns, self._strong_returns = Returns(problem, 3), Returns(problem, 2)
         self._drive_spectra: dict[Drive, NDArray] = {}
         self._cheapest_valid = lru_cache(_REMEMBERED)(self._chosen)
@@ -66,7 +68,7 @@ class Scattering:
         `only` picks some by index. They share solves with the rest, which later calls reuse.
         """
         rows = {case: row for row, case in enumerate(range(len(defects)) if only is None else only)}
-        shape = len(rows), *map(len, self._problem.positions), len(self._synthesis.omega)
+        shape = len(rows), *map(len, self.problem.positions), len(self._synthesis.omega)
         spectra, (methods, batches) = np.empty(shape, np.complex64), self._plan(tuple(defects))
         for batch in batches:
             if wanted := [i for i, case in enumerate(batch) if case in rows]:
@@ -76,7 +78,7 @@ class Scattering:
             if methods[case] == "closed form":
                 spectra[row] = self._unbounded.scattered(defects[case])
             elif methods[case] == "full solve":
-                spectra[row] = self._problem.scattered(self._with(defects[case]))
+                spectra[row] = self.problem.scattered(self._with(defects[case]))
         return spectra
 
     def joined(self, defects: Sequence[Defect], only: Sequence[int] | None = None) -> NDArray:
@@ -87,7 +89,7 @@ class Scattering:
             ring = self._ring(defects[0].moved((0, 0)))
             return self._fields.joined(ring, centres, cases, lambda _, lit: ring.matrix @ lit)
         radius, rim, _ = self._unbounded.scatterer(defects[0])
-        ports = Ports.of(self._unbounded.plate, radius, rim.shape[1], self._problem.wavenumber)
+        ports = Ports.of(self._unbounded.plate, radius, rim.shape[1], self.problem.wavenumber)
 
         def scatter(case: int, lit: NDArray) -> NDArray:
             matrix = ports.scattering(self._unbounded.scatterer(defects[case]).t_matrix)
@@ -114,7 +116,7 @@ class Scattering:
 
     def baseline(self, excitation: Drive | None = None) -> NDArray:
         """The signal without any of the defects asked for, [actuator, sensor, time]."""
-        return self.signals(self._baseline, excitation)
+        return self.signals(self.baseline_spectra, excitation)
 
     def model_error(self, defect: Defect, method: Method) -> float:
         """Of what this method gives for it, against three-dimensional elasticity."""
@@ -126,43 +128,37 @@ class Scattering:
 
     def _check_band(self, drive: Drive) -> None:
         if (
-            drive not in self._problem.drives
+            drive not in self.problem.drives
             and 2 * np.pi * drive.frequency_below(0.9999) > self._waves.top
         ):
             raise InputError(
                 "this excitation reaches above the engine's band; list it in `excitations`"
             )
 
-    @cached_property
-    def _radii(self) -> list[NDArray]:
-        roles = self.setup.actuators, self.setup.sensors
-        return [np.array([g.diameter / 2 for g in groups for _ in g.points]) for groups in roles]
-
-    @cached_property
-    def _echoes(self) -> Echoes:
-        return Echoes(self.setup, self._waves, self._problem.drives)
+    # Their subclasses' names for what is now public.
+    _problem = property(lambda self: self.problem)
+    _radii = property(lambda self: self.problem.radii)
+    _echoes = property(lambda self: self.problem.echoes)
+    _allowed = property(lambda self: self.problem.allowed)
+    _baseline = property(lambda self: self.baseline_spectra)
 
     @cached_property
     def _unbounded(self) -> Unbounded:
         return Unbounded(self.setup, self._waves, self._synthesis.omega)
 
-    @property
-    def _allowed(self) -> float:
-        """For an echo that a short cut leaves out."""
-        return self.setup.solver.tolerance / 2
-
     @cached_property
-    def _baseline(self) -> NDArray:
-        (a, b), (radii_a, radii_b) = self._problem.positions, self._radii
+    def baseline_spectra(self) -> NDArray:
+        """The transfer functions [actuator, sensor, frequency] without any defect asked for."""
+        (a, b), (radii_a, radii_b) = self.problem.positions, self.problem.radii
         apart = np.linalg.norm(a[:, None] - b, axis=-1) >= radii_a[:, None] + radii_b
         if (
             not (self._is_forced or self._waves.directions)
             and apart.all()
-            and not shapely.intersects_xy(self._echoes.obstacles, np.vstack([a, b])).any()
-            and self._echoes.of_direct() <= self._allowed
+            and not shapely.intersects_xy(self.problem.echoes.obstacles, np.vstack([a, b])).any()
+            and self.problem.echoes.of_direct() <= self.problem.allowed
         ):
             return self._unbounded.direct()
-        return self._problem.pristine(grids_for(self.setup, self._waves))
+        return self.problem.pristine(grids_for(self.setup, self._waves))
 
     def _has_series(self, defect: Defect) -> bool:
         """Whether cylindrical waves describe it."""
@@ -170,28 +166,30 @@ class Scattering:
         return is_isotropic and bool(getattr(defect, "diameter", 0)) and not self._waves.directions
 
     def _new_ring(self, shape: Defect) -> Ring:
-        stretches = any("u" in grid.fields for grid in self._problem.field_grids)
+        stretches = any("u" in grid.fields for grid in self.problem.field_grids)
         damaged = self.setup.model_copy(update={"defects": (shape,)})
-        return Ring(self._problem, self._modelled(damaged), stretches)
+        return Ring(self.problem, self._modelled(damaged), stretches)
 
     def _chosen(self, defect: Defect) -> Method:
         self.setup.check_defect(defect, "damage")
-        has_series, ends = self._has_series(defect), np.vstack(self._problem.positions)
+        has_series, ends = self._has_series(defect), np.vstack(self.problem.positions)
         radius = getattr(defect, "diameter", 0) / 2 if has_series else reach_of(defect)
-        gap = (np.linalg.norm(ends - defect.centre, axis=1) - np.concatenate(self._radii)).min()
+        gap = (
+            np.linalg.norm(ends - defect.centre, axis=1) - np.concatenate(self.problem.radii)
+        ).min()
         longest = self._waves.at_centre(self._waves.extreme("A0", longest=True).wavenumber)
         # The series of harmonics converges too slowly for anything closer.
         if self._is_forced or gap < (1.15 * radius if has_series else radius + CLEAR / longest):
             self._with(defect)  # refuses a hole or a crack under a transducer
             return "full solve"
         near_field = (2 if has_series else CLEAR) / longest
-        centre, echoes = shapely.Point(defect.centre), self._echoes
+        centre, echoes = shapely.Point(defect.centre), self.problem.echoes
         if shapely.dwithin(echoes.obstacles, centre, radius + near_field):
             return "full solve"
         # A grid follows a crack's tips too roughly for one cut of it to serve at every place.
         if echoes.s0_reverberates(defect) or (isinstance(defect, Crack) and not defect.depth):
             return "full solve"
-        if has_series and echoes.of_scattered(defect) <= self._allowed:
+        if has_series and echoes.of_scattered(defect) <= self.problem.allowed:
             return "closed form"
         if (returns := self._returns(defect)) and not (has_series and self._holds(returns, radius)):
             return "full solve"
@@ -199,14 +197,15 @@ class Scattering:
 
     def _returns(self, defect: Defect) -> Returns | None:
         """The solves that add its returning wave, if that counts."""
-        if (share := self._echoes.of_return(defect)) <= self._allowed:
+        share = self.problem.echoes.of_return(defect) if self._adds_returns else 0
+        if share <= self.problem.allowed:
             return None
         return self._strong_returns if share > _STRONG else self._weak_returns
 
     def _holds(self, returns: Returns, radius: float) -> bool:
         """A0's return can be added, and the little that a small disc sends out in the plane."""
         size = radius * self._waves.at_centre(self._waves.modes["SH0"].wavenumber)
-        return not (self._echoes.are_s0 or (returns.stretches and size > _SMALL_IN_PLANE))
+        return not (self.problem.echoes.are_s0 or (returns.stretches and size > _SMALL_IN_PLANE))
 
     def _planned(self, defects: Sequence[Defect]) -> tuple[list[Method], list[list[int]]]:
         """The methods, and the cases for pristine fields in groups that share their solves."""
@@ -229,7 +228,7 @@ class Scattering:
         if len(defects) == 1:
             return False
         first, has_series = defects[0], self._has_series(defects[0])
-        shots = min(len(end) for end in self._problem.positions)
+        shots = min(len(end) for end in self.problem.positions)
         full = shots * cost_of(grids_for(self._with(first), self._waves))
         shared = self._fields.cost([defect.centre for defect in defects], has_series)
         if not has_series:

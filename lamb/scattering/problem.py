@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,9 @@ from lamb.modes.waves import Waves
 from lamb.planning.paths import positions
 from lamb.planning.resolution import Resolution, resolutions
 from lamb.probing.spectra import Synthesis
+from lamb.scattering.echoes import Echoes
 from lamb.scattering.mirrors import Mirror, mirrors_of
-from lamb.simulation import AnyResolution, grids_for, solver_on, transfer
+from lamb.simulation import AnyResolution, check_setup, grids_for, solver_on, transfer
 from lamb.solid.resolution import SolidResolution
 from platecore import Plate, Setup
 from platecore.cache import cached_array
@@ -28,6 +30,13 @@ class Problem:
     drives: tuple[Drive, ...]
     _pristine: dict[str, NDArray] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, setup: Setup, excitations: Sequence[Drive] = ()) -> Self:
+        """A study's other tables are dropped, so that they do not count in the cache's keys."""
+        check_setup(setup)
+        bare = Setup.model_construct(**{name: getattr(setup, name) for name in Setup.model_fields})
+        return cls(bare, tuple(excitations) or (setup.excitation,))
+
     @cached_property
     def waves(self) -> Waves:
         return Waves.of(self.setup.plate, self.drives, self.setup.solver.tolerance)
@@ -39,6 +48,21 @@ class Problem:
     @cached_property
     def positions(self) -> tuple[NDArray, NDArray]:
         return positions(self.setup)
+
+    @cached_property
+    def radii(self) -> list[NDArray]:
+        """Of the actuators, and of the sensors."""
+        roles = self.setup.actuators, self.setup.sensors
+        return [np.array([g.diameter / 2 for g in groups for _ in g.points]) for groups in roles]
+
+    @cached_property
+    def echoes(self) -> Echoes:
+        return Echoes(self.setup, self.waves, self.drives)
+
+    @property
+    def allowed(self) -> float:
+        """For an echo that a short cut leaves out."""
+        return self.setup.solver.tolerance / 2
 
     @cached_property
     def wavenumber(self) -> float:

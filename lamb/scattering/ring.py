@@ -16,24 +16,18 @@ from scipy import sparse
 from lamb.planning.resolution import resolutions
 from lamb.plate.solver import Solver
 from lamb.probing.prober import Prober
+from lamb.scattering.echoes import reach_of
 from lamb.scattering.ports import FIELDS, circles, point_rows
 from lamb.scattering.problem import Problem, cost_of
 from lamb.simulation import grids_for, solver_on
 from platecore import Displacement, Force, Piezo, Setup
 from platecore.cache import cached_array
-from platecore.defects import Defect
 from platecore.progress import progress
 from platecore.units import Point
 
 CLEAR = 4.0  # radians of the longest A0, within which a source's near field still counts
 _RINGING = 8  # cycles that a defect is given to fall silent
 _WEAKEST = 0.02  # of the sources' patterns, the weakest that a grid can tell from its errors
-
-
-def reach_of(defect: Defect) -> float:
-    """The radius of the circle about its centre that holds it."""
-    corners = shapely.get_coordinates(defect.geometry) - defect.centre
-    return float(np.linalg.norm(corners, axis=1).max())
 
 
 class Ring:
