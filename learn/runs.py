@@ -12,6 +12,7 @@ from learn.checkpoint import Checkpoint, read_arrays
 from learn.dataset import Dataset
 from learn.model import MODEL_FILE, Model, digests, load_model
 from platecore import InputError
+from platecore.files import claimed
 from platecore.progress import log, progress
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -43,13 +44,18 @@ def run_in(
     folder = Path(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file; a model needs a folder, so choose another name")
+    with claimed(folder / "run", shown=folder):
+        return _resumed(folder, force, mark, work)
+
+
+def _resumed(folder: Path, force: bool, mark: str, work: Callable[[Checkpoint], Model]) -> Model:
     checkpoint, resumes = Checkpoint(path := folder / CHECKPOINT_FILE, mark), False
     with suppress(FileNotFoundError, InputError):  # a missing or damaged checkpoint resumes nothing
         header, arrays = read_arrays(path)
         if resumes := header["fingerprint"] == mark:
             log.info("Resuming from %s.", path)
             checkpoint.arrays = arrays
-    if not force and not resumes and folder.exists():
+    if not force and not resumes:
         if (folder / MODEL_FILE).exists() and (
             old := load_model(folder)
         ).design.fingerprint == mark:

@@ -1,13 +1,11 @@
 """Costly results, kept on disk under a key that covers all they depend on.
 
-An entry appears whole or not at all and has a checksum, so processes can share the cache without
-locks. Whatever goes wrong with it costs only time.
+An entry appears whole or not at all and has a checksum, so processes can share the cache.
+Whatever goes wrong with it costs only time.
 """
 
 import hashlib
 import os
-import shutil
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -17,10 +15,10 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from platecore.errors import InputError
 from platecore.files import atomic_output, cache_folder
 
 MAX_BYTES, MAX_ENTRIES = 4e9, 10_000  # beyond these, the entries used longest ago make way
-_ABANDONED = 24 * 3600  # seconds after which a draft must be from a killed process
 _PACKAGES = "platecore", "lamb", "tap", "placement"
 
 
@@ -36,7 +34,7 @@ def cached(kind: str, key: str | bytes, compute: Callable[[], Sequence[NDArray]]
         return arrays
     arrays = [np.asarray(array) for array in compute()]
     if (size := sum(array.nbytes for array in arrays)) <= MAX_BYTES:
-        with suppress(OSError), atomic_output(path, force=True) as draft:
+        with suppress(OSError, InputError), atomic_output(path, force=True) as draft:
             _make_room(path.parent, size)
             np.savez(draft, *arrays)
     return arrays
@@ -56,13 +54,10 @@ def _source() -> bytes:
 
 def _make_room(folder: Path, size: int) -> None:
     entries = []
-    for path in folder.iterdir():
+    for path in folder.glob("*.npz"):
         with suppress(OSError):  # another process has just removed it
             status = path.stat()
-            if path.suffix == ".npz":
-                entries.append((status.st_mtime, status.st_size, path))
-            elif path.name.startswith(".draft-") and time.time() > status.st_mtime + _ABANDONED:
-                shutil.rmtree(path)
+            entries.append((status.st_mtime, status.st_size, path))
     for count, (_, own, path) in enumerate(sorted(entries, reverse=True), 2):
         size += own
         if size > MAX_BYTES or count > MAX_ENTRIES:
