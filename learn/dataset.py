@@ -1,6 +1,7 @@
 """A labelled set of records, in one file or a folder of parts, read only as it is needed."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -57,7 +58,7 @@ class Dataset:
 
     @property
     def is_of_taps(self) -> bool:
-        """Whether it says so itself, as a generated set does."""
+        """Whether it says so itself, as generated and imported taps do."""
         return all(part.attrs.get("test") == "tap" for part in self.parts)
 
     @property
@@ -75,8 +76,21 @@ class Dataset:
         """Each record's `label`, `group`, `x` or other value, or None where it is not known."""
         if name not in self._columns:
             self._columns[name] = self._column(name)
-        values = self._columns[name]
-        return None if values is None else values[self.rows]
+        if (column := self._columns[name]) is None:
+            return None
+        values = column[self.rows]
+        if name == "label" and column.dtype.kind == "U" and "" in column and "" not in values:
+            with suppress(ValueError, OverflowError):  # numbers are stored as text beside blanks
+                if (values.astype(int).astype(str) == values).all():
+                    return values.astype(int)
+        return values
+
+    @property
+    def is_labelled(self) -> NDArray:
+        """Which records have a label. Empty text is none."""
+        if (labels := self.get("label")) is None or labels.dtype.kind != "U" or labels.ndim > 1:
+            return np.full(len(self), labels is not None)
+        return np.char.strip(labels) != ""
 
     def _column(self, name: str) -> NDArray | None:
         present = [name in part.data for part in self.parts]

@@ -120,9 +120,14 @@ class Evaluation:
         if isinstance(self.target, Classes) and isinstance(scores := self.network, ClassScores):
             lines.append(f"{'class':<22} precision  recall     F1  records")
             rates = scores.precision, scores.recall, scores.f1, scores.support
-            for row in zip(map(str, self.target.labels), *rates, strict=True):
+            for row in zip(map(printable, self.target.labels), *rates, strict=True):
                 lines.append("{:<22} {:9.3f} {:7.3f} {:6.3f} {:8d}".format(*row))
         return "\n".join([*lines, self.note]).strip()
+
+
+def printable(label: object) -> str:
+    """A line break or an escape code in a label would garble a terminal or a figure."""
+    return text if (text := str(label)).isprintable() else repr(text)
 
 
 def scored(target: Target, truth: NDArray, answers: NDArray) -> Scores:

@@ -42,6 +42,7 @@ class Classes(Description):
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
+        data = data.selected(cls.known(data))
         labels = np.unique(_labels(data)).tolist()
         if len(labels) == 1:
             raise InputError(
@@ -59,12 +60,12 @@ class Classes(Description):
     def outputs(self) -> int:
         return len(self.labels)
 
-    def known(self, data: Dataset) -> NDArray:
+    @staticmethod
+    def known(data: Dataset) -> NDArray:
         """Which records have an answer."""
-        return np.ones(len(_labels(data)), bool)
-
-    def truth(self, data: Dataset) -> NDArray:
-        return np.array(self.labels)[self.encoded(data)]
+        if not (known := data.is_labelled).any():
+            raise InputError(f"{data.name} has no `label`; give records one, a number or text")
+        return known
 
     def encoded(self, data: Dataset) -> NDArray:
         labels, inverse = np.unique(_labels(data), return_inverse=True)
@@ -74,6 +75,19 @@ class Classes(Description):
                 f"{_listed(self.labels)}; relabel those records, or fine-tune with --new-classes"
             )
         return np.array([self.labels.index(label) for label in labels.tolist()], np.int32)[inverse]
+
+    def renamed(self, own: Self, encoded: NDArray, answers: NDArray) -> Self | None:
+        """These classes under `own` names, if a model's `answers` tell which is which."""
+        if own.outputs != self.outputs:
+            return None
+        from scipy.optimize import linear_sum_assignment
+
+        recalls = np.zeros((self.outputs, self.outputs))
+        np.add.at(recalls, (answers, encoded), 1 / np.bincount(encoded)[encoded])
+        ours, theirs = linear_sum_assignment(recalls, maximize=True)
+        if recalls[ours, theirs].mean() < 0.7:
+            return None
+        return self.changed(labels=[own.labels[number] for number in theirs])
 
     def strata(self, encoded: NDArray) -> NDArray:
         return encoded
@@ -134,9 +148,6 @@ class Positions(Description):
     def known(self, data: Dataset) -> NDArray:
         return np.isfinite(_places(data)).all(axis=1)
 
-    def truth(self, data: Dataset) -> NDArray:
-        return _places(data)
-
     def encoded(self, data: Dataset) -> NDArray:
         return ((_places(data) - self.centre) / self.size).astype(np.float32)
 
@@ -176,14 +187,12 @@ Target = Classes | Positions
 
 
 def _labels(data: Dataset) -> NDArray:
-    if (labels := data.get("label")) is None:
-        raise InputError(f"{data.name} has no `label`; give each record one, a number or text")
+    labels = np.asarray(data.get("label"))
     if labels.ndim > 1:
         raise InputError(f"`label` in {data.name} needs one value for each record")
-    missing = np.char.strip(labels) == "" if labels.dtype.kind == "U" else ~np.isfinite(labels)
-    if missing.any():
+    if labels.dtype.kind != "U" and (missing := ~np.isfinite(labels)).any():
         raise InputError(
-            f"record {data.rows[missing][0]} of {data.name} (counted from 0) has a NaN or empty "
+            f"record {data.rows[missing][0]} of {data.name} (counted from 0) has a NaN "
             "label; label that record or remove it"
         )
     return labels

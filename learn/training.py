@@ -87,11 +87,12 @@ def finetune(
     training = design.training
     if renewed := new_classes or training.target not in (None, design.target.kind):
         design = design.changed(target=_new_target(data, training.target))
+    elif isinstance(design.target, Classes):
+        classes, renewed = _classes_for(replace(model, design=design), design.target, data)
+        design = design.changed(target=classes)
     target = design.target
     data = data.selected(target.known(data))
     answers = target.encoded(data)
-    if isinstance(target, Classes):
-        Classes.of(data)  # refuses a single class
     graph = _for_transfer(design)
     folds = _folds(data, design, answers, training.members or len(model.members))
     seen = scanned(data)
@@ -157,7 +158,7 @@ def _usable(data: Data, training: Training, labelled: bool = True) -> Dataset:
     first = f"record {data.rows[faulty][0]} has {str(faults[faulty][0])!r}"
     labels = data.get("label") if labelled and training.target != "position" else None
     if faulty.all() or (
-        labels is not None and len(np.unique(labels[~faulty])) < len(np.unique(labels))
+        labels is not None and not np.isin(labels[data.is_labelled], labels[~faulty]).all()
     ):
         raise InputError(
             f"every record of {'' if faulty.all() else 'one class of '}{data.name} has `faults` "
@@ -171,6 +172,23 @@ def _new_target(data: Dataset, kind: str | None) -> Target:
     if kind is None and data.get("label") is None and data.get("x") is not None:
         kind = "position"
     return Positions.of(data) if kind == "position" else Classes.of(data)
+
+
+def _classes_for(model: Model, old: Classes, data: Dataset) -> tuple[Classes, bool]:
+    """The classes to tune for, and whether they need a new output layer.
+
+    A simulation calls its classes 0 and 1, and an inspector calls them sound and hollow.
+    """
+    if set((own := Classes.of(data)).labels) & set(old.labels):
+        return old, False
+    data = data.selected(own.known(data))
+    chances = np.asarray(model.predict(data).probabilities)
+    if renamed := old.renamed(own, own.encoded(data), chances.argmax(axis=1)):
+        pairs = (f"{a!r} is {b!r}" for a, b in zip(old.labels, renamed.labels, strict=True))
+        log.info("By the model's own answers, its class %s.", ", ".join(pairs))
+        return renamed, False
+    log.info("The labels are all new to the model, so it gets a new output layer.")
+    return own, True
 
 
 def _moved(model: Model, data: Dataset, settings: dict[str, Any]) -> Design:

@@ -38,6 +38,7 @@ _PUBLIC = {
     "platewave.generation": ["generate"],
     "platewave.layouts": ["place"],
     "platewave.learning": ["compare", "evaluate", "finetune", "predict", "train"],
+    "platewave.learning_plots": ["plot_prediction"],
     "platewave.papers": ["rerun_paper"],
     "platewave.paraview": ["save_guided_modes", "save_natural_modes", "save_wavefield"],
     "platewave.pictures": ["write_picture"],

@@ -16,6 +16,7 @@ from learn.settings import Network
 from learn.targets import Prediction
 from platecore.files import atomic_output, cache_folder, check_output
 from platecore.progress import log
+from platewave.pictures import check_picture, save_figure
 from platewave.reports import write_report, write_table
 
 REPORT_FILE = "report.html"
@@ -50,7 +51,8 @@ def finetune(
     """`learn.finetune`, or `learn.adapt` for data that is `unlabelled`, with a report."""
     model, data = learn.load_model(model), _opened(data)
     kind = settings.get("target") or model.design.target.kind
-    if unlabelled or (not new_classes and data.get("label" if kind == "label" else "x") is None):
+    has_answers = data.is_labelled.any() if kind == "label" else data.get("x") is not None
+    if unlabelled or not (new_classes or has_answers):
         log.info("Adapting the model to %s without its %ss.", data.name, kind)
         tuned, verb = learn.adapt(model, data, output=output, force=force, **settings), "Adapted"
     else:
@@ -82,16 +84,27 @@ def evaluate(
 
 
 def predict(
-    model: Model | str | Path, data: Data, output: Output = None, force: bool = False
+    model: Model | str | Path,
+    data: Data,
+    output: Output = None,
+    force: bool = False,
+    *,
+    picture: Output = None,
 ) -> Prediction:
-    """Each record's class or position, and as a CSV table in `output`."""
+    """Each record's class or position; as a CSV table in `output`, and as a map in `picture`."""
     model, data = learn.load_model(model), _opened(data)
     if output is not None:
         check_output(output, force)
+    if picture is not None:
+        check_picture(picture, force)
     prediction = model.predict(data)
+    if picture is not None:
+        from platewave.learning_plots import plot_prediction
+
+        save_figure(plot_prediction(prediction, data), picture, force)
     if output is not None:
         columns = {"record": data.rows, **_answer_columns(prediction)}
-        for name in ("label", "group", "x", "y", "file"):
+        for name in ("label", "group", "x", "y", "source"):
             if (values := data.get(name)) is not None and values.ndim == 1:
                 columns[name] = values
         if ((faults := data.faults) != "").any():

@@ -1,12 +1,27 @@
 """From a study or a recording to a file to look at."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from platecore import InputError, open_recording
 from platecore.files import atomic_output, check_output
 from platewave.study import Study, load_study, load_wave_study
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 PICTURES = (".png", ".svg", ".pdf")
+
+
+def check_picture(path: str | Path, force: bool, kinds: tuple[str, ...] = PICTURES) -> Path:
+    if Path(path).suffix.lower() not in kinds:
+        raise InputError(f"cannot draw to {path}; end its name in one of {', '.join(kinds)}")
+    return check_output(path, force)
+
+
+def save_figure(figure: "Figure", path: str | Path, force: bool) -> None:
+    with atomic_output(path, force) as draft:
+        figure.savefig(draft, dpi=130)
 
 
 def write_picture(
@@ -21,9 +36,7 @@ def write_picture(
     A .pvd is for ParaView, and takes a recording's wavefield or a study's modes.
     """
     path = Path(path or Path(Path(source).name).with_suffix(".png"))
-    if (suffix := path.suffix.lower()) not in (known := (*PICTURES, ".gif", ".pvd")):
-        raise InputError(f"cannot draw to {path}; end its name in one of {', '.join(known)}")
-    check_output(path, force)
+    suffix = check_picture(path, force, (*PICTURES, ".gif", ".pvd")).suffix.lower()
     if suffix == ".pvd":
         return [_for_paraview(Path(source), path, actuator, force)]
     from platewave import plots
@@ -31,8 +44,7 @@ def write_picture(
     if Path(source).suffix.lower() == ".toml":
         if suffix == ".gif":
             raise InputError("a study has no wavefield yet; simulate it with --snapshots 60")
-        with atomic_output(path, force) as draft:
-            plots.plot_layout(load_wave_study(source)).savefig(draft, dpi=130)
+        save_figure(plots.plot_layout(load_wave_study(source)), path, force)
         return [path]
 
     recording, written = open_recording(source), []
@@ -43,7 +55,8 @@ def write_picture(
             else None
         )
         figure = plots.plot(recording, record, actuator)
-        if "contact_time" in recording.data and len(recording) > 1 and not record:
+        is_of_taps = "contact_time" in recording.data or recording.attrs.get("test") == "tap"
+        if is_of_taps and len(recording) > 1 and not record:
             from platewave.tap_plots import tap_maps
 
             figure = tap_maps(recording)
@@ -52,8 +65,7 @@ def write_picture(
                 plots.animate(recording, draft, actuator)
             written.append(film)
         if suffix != ".gif":
-            with atomic_output(path, force) as draft:
-                figure.savefig(draft, dpi=130)
+            save_figure(figure, path, force)
             written.append(path)
     return written
 

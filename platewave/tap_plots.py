@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import shapely
@@ -42,7 +43,7 @@ def tap_maps(recording: Recording, reference: int | None = None) -> Figure:
             axes.plot(values, ".")
             axes.set_xlabel("record")
             continue
-        figure.colorbar(_draw_map(axes, 1e3 * x, 1e3 * y, values))
+        figure.colorbar(draw_map(axes, 1e3 * x, 1e3 * y, values))
         axes.plot(1e3 * x[reference], 1e3 * y[reference], "x", color="tab:red")
         for outline in outlines:
             _draw_outline(axes, outline, "tab:red")
@@ -61,14 +62,14 @@ def _true_outlines(recording: Recording) -> list[shapely.Polygon]:
     return []
 
 
-def _draw_map(axes: Axes, x: NDArray, y: NDArray, values: NDArray) -> ScalarMappable:
+def draw_map(axes: Axes, x: NDArray, y: NDArray, values: NDArray, **style: Any) -> ScalarMappable:
     """As cells where the taps mostly fill a grid, and otherwise as dots."""
     (xs, column), (ys, row) = (np.unique(a.round(6), return_inverse=True) for a in (x, y))
     if min(len(xs), len(ys)) < 2 or len(xs) * len(ys) > 2 * len(values):
-        return axes.scatter(x, y, c=values, s=np.clip(2e4 / len(values), 2, 60))
+        return axes.scatter(x, y, c=values, s=np.clip(2e4 / len(values), 2, 60), **style)
     cells = np.full((len(ys), len(xs)), np.nan)
     cells[row, column] = values
-    return axes.pcolormesh(xs, ys, cells, shading="nearest")
+    return axes.pcolormesh(xs, ys, cells, shading="nearest", **style)
 
 
 def _draw_outline(axes: Axes, outline: shapely.Polygon, colour: str) -> None:

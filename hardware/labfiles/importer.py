@@ -33,7 +33,7 @@ READERS: dict[str, Callable[[Reading], Iterator[Traces]]] = {
     **dict.fromkeys((".wav", ".flac", ".aif", ".aiff", ".w64", ".ogg", ".mp3"), audio.read_audio),
     **dict.fromkeys((".lvm", ".csv", ".tsv", ".txt", ".dat", ".asc", ""), read_text),
 }
-TAP_SAMPLES, BEFORE_ONSET = 1024, 16
+TAP_SAMPLES, TAP_RATE, BEFORE_ONSET = 1024, 48e3, 16  # a faster rate gets as long a time
 
 Files = str | Path | Iterable[str | Path]
 
@@ -78,12 +78,10 @@ def _listed_files(files: Files, options: ImportOptions, output: Path) -> list[Pa
         if path.is_file():
             paths.append(path)
         elif path.is_dir():
-            paths += _in_folder(path)
+            paths += _in_folder(path, options)
         else:
             raise InputError(f"{path} is no file or folder; check the path")
-    if options.labels and options.labels.is_file():
-        name = options.labels.name
-        paths = [path for path in paths if path.name != name or not path.samefile(options.labels)]
+    paths = [path for path in paths if not _is_table(path, options)]
     if not paths:
         raise InputError("there are no files to import; name some files, or a folder of them")
     inputs = [*paths, options.labels] if options.labels else paths
@@ -92,8 +90,17 @@ def _listed_files(files: Files, options: ImportOptions, output: Path) -> list[Pa
     return paths
 
 
-def _in_folder(folder: Path) -> list[Path]:
-    """The files of known kinds at any depth, with tap2 before tap10."""
+def _is_table(path: Path, options: ImportOptions) -> bool:
+    table = options.labels
+    return bool(table and path.name == table.name and table.is_file() and path.samefile(table))
+
+
+def _reader(path: Path) -> Callable[[Reading], Iterator[Traces]]:
+    return READERS.get(path.suffix.lower(), read_text)
+
+
+def _in_folder(folder: Path, options: ImportOptions) -> list[Path]:
+    """The files of known kinds at any depth, with tap2 before tap10. Text among sounds is notes."""
     found: list[Path] = []
     others: list[Path] = []
     for parent, folders, names in os.walk(folder):
@@ -101,16 +108,18 @@ def _in_folder(folder: Path) -> list[Path]:
         for path in (Path(parent, name) for name in names if not name.startswith(".")):
             is_data = path.suffix.lower() in READERS and path.stem.lower() != "readme"
             (found if is_data else others).append(path)
+    if audio.read_audio in map(_reader, found):
+        others += [p for p in found if _reader(p) is read_text and not _is_table(p, options)]
+        found = [path for path in found if _reader(path) is not read_text]
     if others := [path for path in others if path.suffix.lower() not in (".tdms_index", ".nc")]:
         log.warning("Left out of %s: %s", folder, listed(sorted(path.name for path in others)))
     return sorted(found, key=lambda path: natural_order(path.as_posix()))
 
 
 def _records(reading: Reading) -> Iterator[Traces]:
-    suffix = reading.path.suffix.lower()
-    if suffix in (".m4a", ".aac", ".mp4"):
+    if reading.path.suffix.lower() in (".m4a", ".aac", ".mp4"):
         raise InputError(f'is AAC audio; convert it: ffmpeg -i "{reading.path.name}" sound.wav')
-    for traces in READERS.get(suffix, read_text)(reading):
+    for traces in _reader(reading.path)(reading):
         if traces.samples.shape[1] < 2:
             raise InputError(
                 "holds fewer than two samples; it may be truncated, so export it again"
@@ -124,17 +133,24 @@ def _records(reading: Reading) -> Iterator[Traces]:
 
 
 def _taps(traces: Traces, reading: Reading) -> list[Traces]:
-    samples, length = traces.whole(), reading.options.samples or TAP_SAMPLES
+    usual = round(TAP_SAMPLES * max(traces.sample_rate / TAP_RATE, 1))
+    samples, length = traces.whole(), reading.options.samples or usual
     loudest = np.nan_to_num(samples[np.argmax(samples.max(axis=1) / 2 - samples.min(axis=1) / 2)])
     onsets = find_taps(loudest, traces.sample_rate, reading.options.tap_gap)
     if not len(onsets):
         raise InputError("holds no tap that stands out from the noise; leave it out")
     firsts = onsets - _before_onset(length)
+    if len(firsts) == 1 and firsts[0] < 0:  # a recorder that the tap itself set off
+        samples = np.pad(samples, ((0, 0), (-firsts[0], 0)))
+        traces, firsts = (
+            traces._replace(start=traces.start + firsts[0] / traces.sample_rate),
+            0 * firsts,
+        )
     whole = firsts[(firsts >= 0) & (firsts + length <= samples.shape[1])]
     if not len(whole):
         raise InputError(
-            f"has no tap with room for {length} samples around it; lower --samples, "
-            "or leave out --taps if it is cut already"
+            f"has no tap with room for {length} samples; give --samples "
+            f"{samples.shape[1] - firsts[-1]} or less, or leave the file out"
         )
     if len(whole) < len(firsts):
         reading.notes.append("has a tap too near its start or end to be whole; it was left out")
@@ -216,8 +232,8 @@ class _Collector:
                 self._check_length(traces, length, index)
                 count = len(self.paths) if self.options.is_one_record_each else None
                 self.writer = self.new_writer(traces, length, count)
-            self._check_length(traces, self.writer.length, index)
             self._check_alike(traces, units, reading)
+            self._check_length(traces, self.writer.length, index)
             self.writer.append(traces, gains, lambda share: self._show(self.shown + share, index))
             self.origins.append((source, traces.start))
             if self.writer.clipped[-1]:
@@ -241,9 +257,11 @@ class _Collector:
                 f"give --samples {self._shortest(index, own)}, or leave the file out"
             )
         if own != length and not self.options.samples:
+            taps = "cut out each tap with --taps, or " * (audio.UNIT in traces.units)
             raise InputError(
                 f"has {own} samples, but {self.paths[0]} has {length}. If neither is truncated, "
-                f"keep the start of every file with --samples {self._shortest(index, own, length)}"
+                f"{taps}keep the start of every file with --samples "
+                f"{self._shortest(index, own, length)}"
             )
 
     def _shortest(self, index: int, *known: int) -> int:
@@ -305,7 +323,8 @@ class _Collector:
         rate = self.first.sample_rate
         start = -_before_onset(self.writer.length) / rate if self.options.taps else starts[0]
         unit = ", ".join(dict.fromkeys(filter(None, self.units)))
-        self.writer.finish(rate, start, unit, variables, {"notes": "\n".join(notes)})
+        attrs = {"notes": "\n".join(notes), "test": "tap" * self.options.taps}
+        self.writer.finish(rate, start, unit, variables, attrs)
 
 
 def _short_names(paths: Sequence[Path]) -> list[str]:

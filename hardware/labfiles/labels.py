@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -23,6 +24,7 @@ _COLUMNS = {
     "x": "x",
     "y": "y",
 }
+_BLANKS = {"label": "", "group": "", "x": math.nan, "y": math.nan}
 Row = dict[str, Any]
 
 
@@ -56,10 +58,12 @@ class Labels:
 def record_variables(rows: Sequence[Row]) -> dict[str, list[Any]]:
     """The recording's variables. Labels and groups are integers if all are written so."""
     variables: dict[str, list[Any]] = {
-        name: [row[name] for row in rows]
-        for name in ("label", "group", "x", "y")
-        if name in rows[0]
+        name: [row.get(name, blank) for row in rows]
+        for name, blank in _BLANKS.items()
+        if any(name in row for row in rows)
     }
+    if blanks := variables.get("label", []).count(""):
+        log.info("%d of the %d records have a label.", len(rows) - blanks, len(rows))
     for name in {"label", "group"} & set(variables):
         variables[name] = _in_one_spelling(variables[name])
         if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in set(variables[name])):
@@ -124,11 +128,15 @@ def _row(line: int, cells: list[str], columns: dict[str, tuple[int, str]]) -> Ro
 def _converted(row: Row) -> Row:
     """A row that is in use, with its numbers read."""
     row = dict(row)
+    may_lack = {"label", *["group"] * (row.get("label") == "")}
+    may_lack |= set() if row.get("x") or row.get("y") else {"x", "y"}
     for name, unit in row.pop("units").items():
         where = f"the {name} in line {row['line']}"
         if not row[name]:
-            raise InputError(f"lacks {where}; fill it in")
-        if name == "record":
+            if name not in may_lack:
+                raise InputError(f"lacks {where}; fill it in")
+            del row[name]
+        elif name == "record":
             if not re.fullmatch(r"[0-9]{1,9}", row[name]):
                 raise InputError(f"has {row[name]!r} as {where}; number records from 1")
             row[name] = int(row[name])
@@ -146,18 +154,23 @@ def _converted(row: Row) -> Row:
 
 
 def _matched(files: Sequence[Path], rows: list[Row]) -> list[list[Row]]:
-    """A row names a file by any tail of its path, with or without the extension."""
+    """A row names a file by any tail of its path, with or without the extension.
+
+    Files may lack rows, or rows files. Both at once look like a misspelt name.
+    """
     by_name: dict[str, list[Row]] = {}
     for row in rows:
         name = _folded(row["file"]).replace("\\", "/").removeprefix("./").lstrip("/")
         by_name.setdefault(name, []).append(row)
-    matched, owners = [], dict[str, Path]()
+    matched: list[list[Row]] = []
+    owners: dict[str, Path] = {}
     for file in map(Path.absolute, files):
         parts = _folded(file.as_posix()).lstrip("/").split("/")
         tails = ["/".join(parts[first:]) for first in range(len(parts))]
         names = (name for tail in tails for name in (tail, tail.removesuffix(file.suffix.lower())))
         if not (name := next((name for name in names if name and name in by_name), "")):
-            raise InputError(f"has no row for {file}; add one, or leave the file out")
+            matched.append([])
+            continue
         if owners.setdefault(name, file) != file:
             raise InputError(
                 f"names {name!r}, which is both {owners[name]} and {file}; add folders"
@@ -170,4 +183,12 @@ def _matched(files: Sequence[Path], rows: list[Row]) -> list[list[Row]]:
                 "or number the file's records in a column `record`"
             )
         matched.append(own)
+    if [] in matched and (strays := [name for name in by_name if name and name not in owners]):
+        stray = by_name[strays[0]][0]
+        raise InputError(
+            f"has no row for {files[matched.index([])]}, and line {stray['line']} names "
+            f"{stray['file']!r}, which is none of the files; mend that name, or delete the row"
+        )
+    if not owners:
+        raise InputError("names none of the files; give each a row")
     return matched

@@ -44,7 +44,8 @@ def import_command(
     ] = None,
     split: Annotated[int | None, _option("--split", "N", "Cut into shots of N samples.")] = None,
     samples: Annotated[
-        int | None, _option("--samples", "N", "Keep N samples of each record (1024 of a tap).")
+        int | None,
+        _option("--samples", "N", "Keep N samples of each record or tap."),
     ] = None,
     labels: Annotated[
         Path | None, _option("--labels", "CSV", "A table of file, label, group, x and y.")

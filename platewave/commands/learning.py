@@ -143,11 +143,21 @@ def evaluate(
 
 
 @app.command()
-def predict(model: ModelPath, data: DataPath, output: Output, force: Force = False) -> None:
+def predict(
+    model: ModelPath,
+    data: DataPath,
+    output: Output,
+    picture: Annotated[
+        Path | None,
+        _option("PATH", "Also draw the defect map: .png, .svg or .pdf.", "--picture"),
+    ] = None,
+    force: Force = False,
+) -> None:
     """Write each record's predicted class or position to a CSV table."""
     from platewave import learning
 
-    print(f"{output}: {len(learning.predict(model, data, output, force).predicted)} records")
+    prediction = learning.predict(model, data, output, force, picture=picture)
+    print(f"{output}: {len(prediction.predicted)} records")
 
 
 @app.command()

@@ -5,6 +5,7 @@ import pytest
 
 import learn
 from platecore import Recording
+from platewave import plot_prediction
 
 
 @pytest.fixture
@@ -45,6 +46,25 @@ def test_train_finetune_evaluate_and_predict(cli, taps, saved, tmp_path):
     predicted = [row["predicted"] for row in table(tmp_path / "out.csv")]
     assert np.mean(predicted == np.char.replace(labels, "=", "'=")) > 0.95
     assert cli("predict", model, data, "-o", tmp_path / "out.csv").status == 2
+
+
+def test_a_map_and_a_table_keep_labels_and_file_names_as_text(
+    cli, tap_model, taps, saved, tmp_path
+):
+    labels = ('$x^$ [/bold] "a"\n\x1b[2J', "<script>")
+    model = tap_model.changed(target=tap_model.design.target.changed(labels=labels))
+    x, y = np.arange(12) // 3 * 0.01, np.arange(12) % 3 * 0.01
+    given = np.where(np.arange(12) % 2, "", np.repeat(labels, 6))
+    data = taps(12, seed=1, label=given, x=x, y=y, source=["=1+1.wav"] * 12)
+    arguments = saved(model, "m"), saved(data, "a.nc"), "-o", tmp_path / "a.csv"
+    assert cli("predict", *arguments, "--picture", tmp_path / "a.svg").status == 0
+    rows = table(tmp_path / "a.csv")
+    assert [row["predicted"] for row in rows] == np.repeat(labels, 6).tolist()
+    assert rows[0]["source"] == "'=1+1.wav"
+    assert "<script>" not in (tmp_path / "a.svg").read_text(encoding="utf-8")
+    assert "\x1b" not in str(model.evaluate(data))
+    cells = plot_prediction(model.predict(data), data).axes[0].collections[0].get_array()
+    assert cells.tolist() == [[0, 0, 1, 1]] * 3
 
 
 def test_whole_number_labels_come_back_as_given(cli, echo_model, echoes, saved, tmp_path):
@@ -88,7 +108,7 @@ def with_nan(recording):
         (lambda taps: with_nan(taps()), "record 17 of"),
         (lambda taps: taps(defects=0), "a single class, 'sound'"),
         (lambda taps: taps(label=None), "has no `label`"),
-        (lambda taps: taps(4, label=[0, 1, np.nan, 1]), "NaN or empty label"),
+        (lambda taps: taps(4, label=[0, 1, np.nan, 1]), "NaN label"),
         (lambda taps: taps(label=np.arange(120) / 7), "120 different labels"),
         (lambda taps: Recording(taps().data.assign(signal=0 * taps().data["signal"])), "all flat"),
     ],

@@ -129,10 +129,18 @@ def test_adapting_helps_without_labels(tap_model, taps):
     assert score(adapted, unseen) > score(tap_model, unseen) + 0.02
 
 
+def test_a_few_records_labelled_in_other_words_rename_the_classes(tap_model, taps):
+    labels = np.where(np.arange(60) % 6, "", np.where(np.arange(60) < 30, "7", "3"))
+    tuned = learn.finetune(tap_model, data := taps(60, seed=2, label=labels), epochs=1, members=1)
+    assert tuned.design.target.labels == (7, 3)  # for hollow and sound, in that order
+    assert np.mean(tuned.predict(data).predicted == np.where(np.arange(60) < 30, 7, 3)) > 0.9
+    assert len(tuned.evaluate(taps(60, seed=3, label=labels))) == 10
+
+
 def test_fine_tuning_can_take_new_classes(tap_model, taps):
     data = taps(60, seed=2, label=np.arange(60) < 30)
-    with pytest.raises(InputError, match=r"has not seen: False, True.*--new-classes"):
-        learn.finetune(tap_model, data)
+    with pytest.raises(InputError, match=r"has not seen: 'dull'.*--new-classes"):
+        learn.finetune(tap_model, taps(60, label=["dull", "sound"] * 30))
     predicted = learn.finetune(tap_model, data, new_classes=True, epochs=25).predict(taps(seed=3))
     assert predicted.predicted.dtype == bool
     assert np.mean(predicted.predicted == (np.arange(120) < 60)) > 0.9

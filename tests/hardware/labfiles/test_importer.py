@@ -60,9 +60,10 @@ def test_labels_from_a_table(load, taps, table):
     ("table", "message"),
     [
         ("file,label\nt1,a\nt10,a\nt2,b\n", "which is both"),
-        ("file,label\nt1,a\n", "no row for .*t2.csv"),
+        ("file,label\nt1,a\nt20,b\n", "no row for .*t2.csv, and line 3 names 't20'"),
         (TABLE + "t1.csv,8,3,0,0\n", "lines 5, 7"),
-        (TABLE.replace(",7,", ",,"), "label in line 5"),
+        (TABLE.replace(",7,3", ",7,"), "group in line 5"),
+        (TABLE.replace(",-4,", ",,"), "x in line 5"),
         (TABLE.replace(",0.5", ",500"), r"y \(mm\)"),
         ("name,kind\nt1,a\n", "row of titles"),
     ],
@@ -120,6 +121,25 @@ def test_taps_are_cut_labelled_and_grouped_by_file(load, tmp_path):
     assert "too near" in recording.attrs["notes"]
     with pytest.raises(InputError, match="gave 3 records"):
         load(tmp_path / "a.wav", taps=True, samples=200, labels=table)
+
+
+@pytest.mark.parametrize(("rate", "samples"), [(44_100, 1024), (96_000, 2048)])
+def test_a_folder_of_taps_as_a_technician_leaves_it(load, tmp_path, rate, samples):
+    ring = 0.5 * np.cos(np.arange(3000) / 3) * np.exp(-np.arange(3000) / 200)
+    for number, lead in ((1, 5000), (2, 3), (10, 700)):
+        soundfile.write(tmp_path / f"Tap {number}.WAV", np.r_[np.zeros(lead), ring], rate)
+    (tmp_path / "notes.txt").write_text("north wall")
+    (table := tmp_path / "labels.csv").write_text(
+        "file,label,x (mm),y (mm)\nTap 10,1,5,6\nTap 1,,7,8"
+    )
+    recording = load(tmp_path, taps=True, labels=table)
+    np.testing.assert_allclose(
+        recording.signal[:, 0, 0, 16:], [ring[: samples - 16]] * 3, atol=1e-4
+    )
+    assert recording.get("label").tolist() == ["", "", "1"]
+    np.testing.assert_array_equal(recording.get("x"), [0.007, np.nan, 0.005])
+    with pytest.raises(InputError, match="cut out each tap with --taps"):
+        load(tmp_path, labels=table)
 
 
 def test_memory_does_not_grow_with_a_tdms_file(tmp_path):
