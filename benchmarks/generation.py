@@ -7,18 +7,16 @@ Each run starts from an empty field cache, and its set is deleted afterwards.
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
+import processes
 
 import lamb
 from learn import Dataset, open_dataset
@@ -49,22 +47,10 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def command(study: Any) -> tuple[float, float]:
-    """The command line's seconds, and the peak of its processes' memory together, in MB."""
+def command(study: Any) -> processes.Cost:
     with scratch() as folder:
         save_study(study, folder / "study.toml")
-        start, peak = time.perf_counter(), 0
-        run = psutil.Popen(
-            [sys.executable, "-m", "platewave", "generate", "study.toml", "-o", "set"],
-            cwd=folder,
-            stderr=subprocess.DEVNULL,
-        )
-        while run.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in [run, *run.children(True)]))
-            time.sleep(0.05)
-        assert run.returncode == 0
-        return time.perf_counter() - start, peak / 1e6
+        return processes.command("generate", "study.toml", "-o", "set", folder=folder)
 
 
 def setup_of(study: Any, data: Dataset, record: int) -> Setup:

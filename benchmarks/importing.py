@@ -9,8 +9,6 @@ runs as a command of its own, which adds its start-up and gives its peak memory.
 import argparse
 import logging
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -104,20 +102,14 @@ def ours(files: list[Path], output: Path) -> None:
 
 def in_process(side: str, files: list[Path], output: Path) -> float:
     """Runs one side as a command, and returns its peak memory in MB."""
-    import psutil
+    from processes import command, python
 
-    folder = str(files[0].parent)
-    command = [sys.executable, __file__, "--bare", folder, str(output)]
+    folder = files[0].parent
     if side == "ours":
-        command = [str(Path(sys.executable).with_name("platewave")), "import", folder]
-        command += ["-o", str(output)]
-    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.005)
-    if process.returncode:
-        raise RuntimeError(f"{command} failed")
-    return peak / 1e6
+        return command("import", folder, "-o", output, folder=folder.parent).megabytes
+    return python(
+        Path(__file__).resolve(), "--bare", folder, output, folder=folder.parent
+    ).megabytes
 
 
 def compare(case: str, scale: float, repeats: int, processes: bool) -> None:

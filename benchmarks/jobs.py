@@ -174,10 +174,11 @@ def timed(job: Job, size: str, folder: Path) -> tuple[float, float, float, float
         return folder
 
     with tempfile.TemporaryDirectory() as cache:
+        caches = {"PLATEWAVE_CACHE": cache, "NUMBA_CACHE_DIR": cache}
         cold, warm = (
-            command(*line.split(), folder=cleared(), cache=Path(cache))
+            command(*line.split(), folder=cleared(), **caches)
             if line
-            else python("-c", f"{PRELUDE}; {call}", folder=cleared(), cache=Path(cache))
+            else python("-c", f"{PRELUDE}; {call}", folder=cleared(), **caches)
             for _ in range(2)
         )
     # A short call is made twice, so that the first loads the libraries and fills the cache.

@@ -5,8 +5,6 @@ A case is one actuator with one position of the damage, or with none.
     python benchmarks/placement_speed.py [layout | layout_stiffened | large | STUDY.toml]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,6 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
+from processes import command
 
 from lamb import simulate
 from platewave import load_study, save_study
@@ -24,18 +23,9 @@ SAMPLE = 3
 def placed(study, folder):
     """The seconds and gigabytes that the whole command takes."""
     save_study(study, folder / "study.toml", force=True)
-    command = ["platewave", "place", "study.toml", "-o", "out", "--force"]
-    start = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", *command],
-        cwd=folder,
-        env=os.environ | {"PLATEWAVE_CACHE": str(folder / "cache")},
-        stderr=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit("platewave place failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    line = "place", "study.toml", "-o", "out", "--force"
+    seconds, megabytes = command(*line, folder=folder, PLATEWAVE_CACHE=str(folder / "cache"))
+    return seconds, megabytes / 1e3
 
 
 def one_solve_each(study):

@@ -17,16 +17,14 @@ class Cost(NamedTuple):
     megabytes: float  # resident, with all its workers
 
 
-def python(*arguments: object, folder: Path, cache: Path | None = None) -> Cost:
-    """Runs Python in `folder`. A `cache` takes the compiled kernels as well as the results."""
-    places = {"PLATEWAVE_CACHE": str(cache), "NUMBA_CACHE_DIR": str(cache)} if cache else {}
+def python(*arguments: object, folder: Path, **environment: str) -> Cost:
     line = [sys.executable, *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as said:
         start, peak = time.perf_counter(), 0
         run = psutil.Popen(
             line,
             cwd=folder,
-            env=os.environ | places,
+            env=os.environ | environment,
             stdin=subprocess.DEVNULL,
             stdout=said,
             stderr=said,
@@ -41,5 +39,5 @@ def python(*arguments: object, folder: Path, cache: Path | None = None) -> Cost:
     return Cost(time.perf_counter() - start, peak / 1e6)
 
 
-def command(*arguments: object, folder: Path, cache: Path | None = None) -> Cost:
-    return python("-m", "platewave", *arguments, folder=folder, cache=cache)
+def command(*arguments: object, folder: Path, **environment: str) -> Cost:
+    return python("-m", "platewave", *arguments, folder=folder, **environment)
