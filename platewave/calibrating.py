@@ -9,6 +9,7 @@ import numpy as np
 import lamb.calibration
 from lamb.calibration import POSITION_ERROR, UNKNOWNS, Fit
 from lamb.planning.paths import positions
+from lamb.planning.resolution import has_piezos
 from learn.dataset import Data, open_dataset
 from platecore import InputError
 from platecore.errors import unknown
@@ -70,8 +71,8 @@ class Calibrated:
         fit, notes = self.fit, []
         if fit.residual > _POOR:
             notes.append(
-                "The fit is poor, so its values are doubtful. Check the plate's size and edges and "
-                "the transducers' places; with piezos, try --fit stiffness --fit thickness."
+                "The fit is poor, so its values are doubtful. Check the plate's size, edges and "
+                "material, and the transducers' places."
             )
         if len(plate := sorted(self.offered & set(_OF_THE_PLATE))) == 1:
             (other,) = set(_OF_THE_PLATE) - set(plate)
@@ -79,7 +80,10 @@ class Calibrated:
                 f"The {other} is taken as described. In bending, 1 % of thickness looks like up to "
                 "2 % of stiffness; only S0 tells them apart."
             )
-        notes.append("Density is taken as described, since waves show only stiffness over density.")
+        notes.append(
+            "Density and Poisson's ratio are taken as described; an error in either goes into the "
+            "stiffness."
+        )
         thickness = self.study.plate.thickness
         for name, scale in (("stiffness", 1), ("thickness", thickness)):
             own, loosest = (getattr(u, name) or 0 for u in (fit.uncertainty, fit.loosest))
@@ -87,10 +91,11 @@ class Calibrated:
                 notes.append(f"The data fix the {name} only to {own / scale:.1%}.")
             elif loosest > max(_LOOSE * scale, 2 * own):
                 notes.append(
-                    f"The {name} rests on the transducers being as described; without that it is "
-                    f"known only to {loosest / scale:.1%}. A record with edge echoes would fix it."
+                    f"The {name} rests on what was left as described; without that it is known "
+                    f"only to {loosest / scale:.1%}. A record with edge echoes would narrow that."
                 )
         unused = {
+            "thickness": "The data show no other thickness than the described one",
             "damping": "The data show no other damping than the described one",
             "response": "The transducers' response shows no colour in the band",
             "sensors": "The transducers show no error of position",
@@ -136,7 +141,7 @@ def calibrate(
     data: Data,
     output: str | Path | None = None,
     *,
-    fit: Collection[str] = ("stiffness",),
+    fit: Collection[str] = (),
     hold: Collection[str] = (),
     record: int | None = None,
     position_error: float = POSITION_ERROR,
@@ -144,14 +149,16 @@ def calibrate(
 ) -> Calibrated:
     """Fit a guided-wave study to one pristine record, or to the baseline that the data hold.
 
-    `fit` names the plate's unknowns, stiffness or thickness or both. The rig's are fitted too,
-    unless `hold` names them: damping, delay, response, actuators, sensors. The fitted study goes
-    to `output`, with a report beside it.
+    `fit` names the plate's unknowns: by default the stiffness, and with piezos the thickness too.
+    The rig's are fitted unless `hold` names them: damping, delay, response, actuators, sensors.
+    The fitted study goes to `output`, with a report beside it.
     """
     if not isinstance(study, Study):
         raise InputError("calibration needs a guided-wave study, not a tap test")
-    free = _named(fit, _OF_THE_PLATE) | set(_OF_THE_RIG)
-    free -= _named(hold, (*UNKNOWNS, "positions"))
+    held = _named(hold, (*UNKNOWNS, "positions"))
+    # No one stiffness gives both S0 and A0 their speeds in a plate of the wrong thickness.
+    usual = _OF_THE_PLATE if has_piezos(study) and "stiffness" not in held else ["stiffness"]
+    free = {*_named(fit or usual, _OF_THE_PLATE), *_OF_THE_RIG} - held
     if not 1e-6 <= position_error <= 0.05:
         raise InputError(f"a position error of {mm(position_error)} is outside 0.001 to 50 mm")
     if output is not None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.calibration.model import DAMPING, DELAY, RESPONSE, ROLES, Model
+from lamb.calibration.model import DELAY, RESPONSE, ROLES, Model
 from lamb.calibration.refinement import Problem, Solution
 from lamb.calibration.search import Starts, starts
 
@@ -34,13 +34,18 @@ def chosen(model: Model, offered: frozenset[str], position_error: float) -> Acco
     pair = best, (other_way, other_way.refined(best[1].state))
     leaky, tight = sorted(pair, key=lambda account: "crosstalk" not in account[0].free)
     best = leaky if _is_better(leaky, tight) else tight
-    if "damping" in offered:
-        state = best[1].state.copy()
-        state[DAMPING] = model.unknowns.described[DAMPING]
-        problem = replace(best[0], free=best[0].free - {"damping"})
-        simpler = problem, problem.refined(state)
-        best = best if _is_better(best, simpler, 0.1) else simpler
-    return best
+    if {"stiffness", "thickness"} <= offered:
+        best = _held_if_needless(best, "thickness", 1.0)
+    return _held_if_needless(best, "damping", 0.1) if "damping" in offered else best
+
+
+def _held_if_needless(account: Account, name: str, share: float) -> Account:
+    problem, solution = account
+    unknowns, state = problem.model.unknowns, solution.state.copy()
+    state[unknowns.places[name]] = unknowns.described[unknowns.places[name]]
+    problem = replace(problem, free=problem.free - {name})
+    simpler = problem, problem.refined(state)
+    return account if _is_better(account, simpler, share) else simpler
 
 
 def _searched(problem: Problem) -> tuple[Starts, Account]:

@@ -16,6 +16,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.special import j0
 
 from lamb.modes.waves import Waves
+from lamb.planning.resolution import has_piezos
 from lamb.scattering.engine import Scattering
 from platecore import Crack, Hole, Piezo, Sampling, Setup
 from platecore.transducers import Transducer
@@ -36,7 +37,7 @@ _SLOPES = Stencil(np.array([0, 0.05, 0.05j]), 1.2, 0.35)  # each point costs a s
 _RING = Stencil(np.r_[0, 1.5 * np.exp(2j * np.pi * np.arange(8) / 8)], 2.4, 1.7)
 
 
-class Field(Scattering):
+class Field:
     """The pristine transfer functions. `movable` is for the actuators and for the sensors."""
 
     def __init__(self, setup: Setup, duration: float, movable: Sequence[bool]) -> None:
@@ -61,14 +62,14 @@ class Field(Scattering):
         ]
 
         # Readings on both faces tell A0 from S0.
-        has_s0 = any(isinstance(one, Piezo) for role in roles for one in role)
+        has_s0 = has_piezos(setup)
         mirrored = 1 - many if self.stencils[1 - many] is _RING else many
         groups = [_spread(roles[n], self._points[n], has_s0 and n == mirrored) for n in range(2)]
         changes = {"actuators": groups[0], "sensors": groups[1], "recording": sampling}
-        super().__init__(setup.model_copy(update=changes))
-        values = _by_mode(self._baseline, roles[mirrored], mirrored, has_s0)
+        engine = Scattering(setup.model_copy(update=changes))
+        values = _by_mode(engine.baseline_spectra, roles[mirrored], mirrored, has_s0)
 
-        self._omega = self._synthesis.omega
+        self._omega = engine.problem.synthesis.omega
         self._modes = []
         for name, part in zip(("A0", "S0"), values, strict=False):
             logarithms = np.log(waves.omega), np.log(waves.modes[name].wavenumber)

@@ -50,14 +50,14 @@ def calibrate(
     sample_rate: float,
     start: float = 0.0,
     *,
-    free: Collection[str] = frozenset(UNKNOWNS) - {"thickness"},
+    free: Collection[str],
     known: Calibration | None = None,
     position_error: float = POSITION_ERROR,
 ) -> Fit:
     """Fit the `free` unknowns, and every channel's gain, to traces [actuator, sensor, time].
 
-    Damping, response and positions leave their described values only where that explains clearly
-    more. `known` is an earlier calibration of the same rig.
+    Damping, response, positions, and a thickness beside the stiffness, leave their described values
+    only where that explains clearly more. `known` is an earlier calibration of the same rig.
     """
     check_setup(setup)
     offered, unknowns = frozenset(free), Unknowns(setup, known or Calibration())
@@ -103,7 +103,7 @@ def _is_near(model: Model, state: NDArray) -> bool:
     """Whether the simulation answers for a state as well as one of its own would."""
     change, field, traces = state - model.centre, model.field, model.traces
     # What is bonded on keeps its own stiffness and damping.
-    is_bare = not field.setup.features
+    is_bare = not model.unknowns.setup.features
     moves = zip(model.unknowns.offsets(change), field.stencils, strict=True)
     return (
         abs(change[STIFFNESS]) < (0.03 if is_bare else 0.004)

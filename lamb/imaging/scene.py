@@ -13,12 +13,11 @@ from scipy.ndimage import map_coordinates
 
 from lamb.imaging.band import Band
 from lamb.modes.waves import aperture
-from lamb.planning.paths import positions
 from lamb.planning.resolution import resolutions, stretching_share
 from lamb.plate.interpolation import interpolation
 from lamb.plate.solver import Solver
 from lamb.probing.footprints import strength
-from lamb.scattering.engine import Scattering
+from lamb.scattering.problem import Problem
 from platecore import Displacement, Hole, InputError, Material, Piezo, Setup
 from platecore.progress import log, progress
 from platecore.transducers import Transducer
@@ -59,17 +58,18 @@ class Image(NamedTuple):
         return float(x), float(y)
 
 
-class Scene(Scattering):
+class Scene:
     """By default the pixels cover all of the plate from which an echo can arrive in time."""
 
     def __init__(self, setup: Setup, region: Region | None = None) -> None:
-        super().__init__(setup)
+        self._problem = problem = Problem.of(setup)
+        self.setup, self._waves = problem.setup, problem.waves
         self.band = Band.of(setup.excitation)
-        self.in_band = self.band.holds(self._synthesis.omega)
-        self.omega = self._synthesis.omega[self.in_band]
+        self.in_band = self.band.holds(problem.synthesis.omega)
+        self.omega = problem.synthesis.omega[self.in_band]
         share = stretching_share(setup, self._waves)
         self.modes = [name for name, counts in (("A0", share < 8), ("S0", share > 0.15)) if counts]
-        self.ends = [end @ [1, 1j] for end in positions(setup)]
+        self.ends = [end @ [1, 1j] for end in problem.positions]
         self.pitch = self.wavelength(self.modes[0]) / 4
 
         speed = max(self._waves.at_centre(self._waves.modes[m].group_speed) for m in self.modes)
@@ -142,7 +142,7 @@ class Scene(Scattering):
     def is_unbounded(self) -> bool:
         """Whether nothing but the defect sought can answer within the record."""
         is_isotropic = isinstance(self.setup.plate.material, Material)
-        return is_isotropic and self._echoes.of_direct() <= self._allowed
+        return is_isotropic and self._problem.echoes.of_direct() <= self._problem.allowed
 
     @cached_property
     def _roles(self) -> list[tuple[Transducer, bool]]:
@@ -182,7 +182,7 @@ class Scene(Scattering):
                 scales = abs(self.couplings(mode)).max(axis=1, keepdims=True) * felt
                 scales *= self.residue(mode)
                 for own, (one, is_sensor), scale in zip(field, roles, scales, strict=True):
-                    source, duration = solver.footprints([one]), self._synthesis.duration
+                    source, duration = solver.footprints([one]), self._problem.synthesis.duration
                     spectra = solver.transfer(source, rows, self.omega, duration)[0]
                     own[:, inside] = (spectra * strength(one, waves.section, is_sensor) / scale).T
                     advance(1)
@@ -190,7 +190,7 @@ class Scene(Scattering):
 
     def _axes(self, region: Region | None) -> tuple[NDArray, NDArray]:
         bounds = self.setup.plate.geometry.bounds
-        ends = np.concatenate(positions(self.setup))
+        ends = np.concatenate(self._problem.positions)
         choices = [np.sort(region, axis=0)] if region else [
             np.array([ends.min(axis=0) - margin, ends.max(axis=0) + margin])
             for margin in (self.reach / 2, self.reach / 4, self.reach / 8, 8 * self.pitch)
@@ -223,7 +223,7 @@ class Scene(Scattering):
         is_clear = np.logical_and(
             *(
                 (leg > radii + self.wavelength(self.modes[0]) / 4).all(axis=-1)
-                for leg, radii in zip(legs, self._radii, strict=True)
+                for leg, radii in zip(legs, self._problem.radii, strict=True)
             )
         )
         is_near = legs[0].min(axis=-1) + legs[1].min(axis=-1) < self.reach

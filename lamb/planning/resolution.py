@@ -79,6 +79,11 @@ def resolutions(setup: Setup, waves: Waves, scatters: bool = False) -> list[Reso
     ]
 
 
+def has_piezos(setup: Setup) -> bool:
+    """They make S0 about as strong as A0, where a force hardly sets it going."""
+    return any(isinstance(one, Piezo) for one in (*setup.actuators, *setup.sensors))
+
+
 def stretching_share(setup: Setup, waves: Waves) -> float:
     """The largest ratio of S0 to A0 in any trace."""
     pairs = [(a, s) for a in kinds(setup.actuators) for s in kinds(setup.sensors)]
@@ -88,7 +93,7 @@ def stretching_share(setup: Setup, waves: Waves) -> float:
 
 def stretching_weight(setup: Setup, waves: Waves) -> float:
     """How much an error of S0 counts in the signals: 0 where it need not be stepped at all."""
-    if any(isinstance(t, Piezo) for t in (*setup.actuators, *setup.sensors)):
+    if has_piezos(setup):
         return 1.0
     share = stretching_share(setup, waves)
     return min(5 * share, 1) if share > setup.solver.tolerance / 4 else 0.0

@@ -18,13 +18,16 @@ def calibrate(
     output: Output,
     fit: Annotated[
         list[str] | None,
-        typer.Option(help="stiffness (the default) or thickness; give it twice for both."),
+        typer.Option(
+            help="stiffness or thickness; give it twice for both. By default the stiffness, and "
+            "with piezos both."
+        ),
     ] = None,
     hold: Annotated[
         list[str] | None,
         typer.Option(
-            help="Keep as described: stiffness, damping, delay, response, positions, actuators "
-            "or sensors. May be repeated."
+            help="Keep as described: stiffness, thickness, damping, delay, response, positions, "
+            "actuators or sensors. May be repeated."
         ),
     ] = None,
     record: Annotated[
@@ -44,7 +47,7 @@ def calibrate(
         load_wave_study(study),
         data,
         output,
-        fit=fit or ["stiffness"],
+        fit=fit or [],
         hold=hold or [],
         record=record,
         position_error=to_si(position_error, "m"),
