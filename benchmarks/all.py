@@ -2,7 +2,7 @@
 
     python benchmarks/all.py [NAME ...] [--measured FOLDER]
 
-NAME is `speed`, `accuracy`, or a script's name. The peers come with the `benchmarks` extra. Those on
+NAME is `speed`, `accuracy` or a script's name. The peers come with the `benchmarks` extra. Those on
 measured data run only with FOLDER, which holds the public sets that docs/measured.md credits.
 """
 

@@ -51,7 +51,4 @@ def start() -> None:
     # Collecting the libraries' many objects, while they load and at exit, costs half a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # So does Dask, which xarray and pint load whenever it is installed.
-    if not any(word.startswith("--scheduler") for word in sys.argv):
-        sys.modules.update(dask=None, distributed=None)  # type: ignore[call-overload]
     main()
