@@ -10,6 +10,7 @@ LULL_BLOCKS = 10  # and is compared with these before it
 RISE = 4.0  # over the lull, and over the stream's background
 FAINTEST = 0.1  # of the typical tap
 CLEAR = 20.0  # over the background: asked of a tap that is under a third of the typical one
+RUN = 3  # so many faint sounds in a row, and alike, are taps on a well-bonded area
 EDGE = 0.2  # of a tap's peak
 
 
@@ -33,10 +34,17 @@ def find_taps(samples: ArrayLike, sample_rate: float, min_gap: float = 0.2) -> N
     if not len(rises):
         return rises
     # The median of the loud rises, so that one slammed door does not hide the taps.
-    peaks = level[_spaced(rises, level, min_gap * sample_rate / block)]
+    gap = min_gap * sample_rate / block
+    peaks = level[_spaced(rises, level, gap)]
     typical = np.median(peaks[peaks > 0.3 * FAINTEST * peaks.max()])
-    rises = rises[strength[rises] > np.clip(CLEAR * background, FAINTEST * typical, typical / 3)]
-    firsts = _spaced(rises, strength, min_gap * sample_rate / block)
+    loud = np.clip(CLEAR * background, FAINTEST * typical, typical / 3)
+    faint = min(max(CLEAR / 2 * background, FAINTEST**3 * typical), loud)
+    events = strength[_spaced(rises[strength[rises] > faint], strength, gap)]
+    if len(events) >= RUN:
+        runs = sliding_window_view(events, RUN)
+        is_even = (runs.max(axis=1) <= loud) & (runs.max(axis=1) < 2 * runs.min(axis=1))
+        loud = max(runs[is_even].min(initial=3 * loud) / 3, faint)
+    firsts = _spaced(rises[strength[rises] > loud], strength, gap)
     return np.array([_onset(samples, first, block) for first in firsts], np.intp)
 
 

@@ -7,6 +7,8 @@ for learning.
 from importlib import import_module
 from typing import Any
 
+from platewave.notebook import show_figures
+
 _PUBLIC = {
     "platecore": [
         "Attachment", "Burst", "Crack", "Displacement", "Force", "Grid", "Hole", "InputError",
@@ -50,6 +52,7 @@ _PUBLIC = {
 }  # fmt: skip
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = list(_HOME)
+show_figures()
 
 
 def __getattr__(name: str) -> Any:

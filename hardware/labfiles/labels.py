@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hardware.labfiles.options import ImportOptions
+from hardware.labfiles.traces import listed
 from hardware.labfiles.vocabulary import name_and_unit, plain
 from platecore import InputError
 from platecore.progress import log
@@ -21,8 +22,7 @@ _COLUMNS = {
     **dict.fromkeys(("record", "tap", "shot"), "record"),
     **dict.fromkeys(("label", "class"), "label"),
     **dict.fromkeys(("group", "specimen"), "group"),
-    "x": "x",
-    "y": "y",
+    **{form.format(axis): axis for axis in "xy" for form in ("{}", "{}pos", "pos{}", "{}position")},
 }
 _BLANKS = {"label": "", "group": "", "x": math.nan, "y": math.nan}
 Row = dict[str, Any]
@@ -44,7 +44,7 @@ class Labels:
     def of(self, file: int, count: int) -> list[Row]:
         """The values for each of the `count` records that a file gave."""
         rows = self.rows[file] or [{}]
-        if "record" not in rows[0]:
+        if "record" not in rows[0] or len(rows) == count == 1:  # a lone tap may bear any number
             return [self.by_folder[file] | rows[0]] * count
         numbered = {row["record"]: row for row in rows}
         if set(numbered) != set(range(1, count + 1)):
@@ -112,6 +112,8 @@ def _read(path: Path, encoding: str) -> list[Row]:
             if "file" in names and set(names) & {"label", "group", "x", "y"}:
                 if twice := [name for name, n in Counter(names).items() if name and n > 1]:
                     raise InputError(f"has two columns for the {twice[0]}; keep one")
+                if unread := [c for c, name in zip(cells, names, strict=True) if c and not name]:
+                    log.info("Columns of %s that are not read: %s", path, listed(unread))
                 columns = {name: (i, titles[i][1]) for i, name in enumerate(names) if name}
                 return [_row(*line, columns) for line in lines[top + 1 :] if any(line[1])]
     raise InputError("needs a row of titles with `file` and some of `label`, `group`, `x` and `y`")

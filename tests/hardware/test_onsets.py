@@ -42,6 +42,14 @@ def test_a_solenoid_click_before_the_blow_is_not_the_onset():
     np.testing.assert_allclose(found, [9900], atol=4)
 
 
+def test_faint_taps_on_a_bonded_area_count_and_a_stray_noise_does_not():
+    onsets = np.arange(1, 9) * 15_000
+    gains = [0.008, 0.01, 0.007, 0.8, 0.9, 0.7, 0.009, 0.8]
+    np.testing.assert_allclose(find_taps(stream(onsets, gains, noise=1e-4), RATE), onsets, atol=4)
+    found = find_taps(stream(onsets[3:], gains[3:], noise=1e-4), RATE)
+    np.testing.assert_allclose(found, onsets[[3, 4, 5, 7]], atol=4)
+
+
 def test_one_loud_bang_does_not_hide_the_taps():
     onsets = [9000, 40_000, 70_000, 100_000]
     found = find_taps(stream(onsets, gains=[0.06, 1, 0.06, 0.06], noise=0.001), RATE)

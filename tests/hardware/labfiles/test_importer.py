@@ -130,7 +130,7 @@ def test_a_folder_of_taps_as_a_technician_leaves_it(load, tmp_path, rate, sample
         soundfile.write(tmp_path / f"Tap {number}.WAV", np.r_[np.zeros(lead), ring], rate)
     (tmp_path / "notes.txt").write_text("north wall")
     (table := tmp_path / "labels.csv").write_text(
-        "file,label,x (mm),y (mm)\nTap 10,1,5,6\nTap 1,,7,8"
+        "tap,file,label,x (mm),Pos Y [mm]\n3,Tap 10,1,5,6\n1,Tap 1,,7,8"
     )
     recording = load(tmp_path, taps=True, labels=table)
     np.testing.assert_allclose(
