@@ -23,6 +23,8 @@ from platecore.transducers import Transducer
 
 _TAPS, _TAPER = np.arange(-12, 14), 3.0  # of the sinc between frequencies, in their steps
 
+_LEAST_BREADTH = 0.03  # of a mode's wavenumbers, which lets in near fields too
+
 
 class Stencil(NamedTuple):
     """Points round a transducer, as x + iy, and how far they serve; both times the wavenumber."""
@@ -45,11 +47,16 @@ class Field:
         sampling = Sampling(duration=duration, sample_rate=setup.recording.sample_rate)
         waves = Waves.of(setup.plate, [setup.excitation], setup.solver.tolerance)
         self.wavenumber = waves.at_centre(waves.modes["A0"].wavenumber)
+        mean = waves.modes["A0"]
+        ratios = waves.directions.get("A0", mean).wavenumber / mean.wavenumber
+        self._breadth = np.hypot(_LEAST_BREADTH, ratios.std())
         many = int(len(roles[1]) >= len(roles[0]))
         self.stencils = [
             _FIXED if not movable[n] else _RING if n == many or not movable[many] else _SLOPES
             for n in range(2)
         ]
+        # Between a ring's points, a laminate's waves are known less well.
+        self.trusted = [(_SLOPES if waves.directions else s).trusted for s in self.stencils]
         room = [_clearance(setup, role) for role in roles]
         self.reach = [
             np.minimum(stencil.reach / self.wavenumber, gap)
@@ -107,12 +114,16 @@ class Field:
         kernels = self._warped(omega.tobytes(), 1.0, 1.0)
         return np.array([s @ kernel for s, kernel in zip(spectra, kernels, strict=True)])
 
+    def _coherence(self, kr: NDArray) -> NDArray:
+        """Of waves from all directions. With J₀ alone, a ring would overrule its own centre."""
+        return j0(kr) * np.exp(-((self._breadth * kr) ** 2) / 2)
+
     def _weights(self, values: NDArray, k: NDArray) -> NDArray:
-        """A wave's field is a sum of J₀(kr) about the stencil's points; these are their shares."""
+        """A wave's field is a sum of its coherence with each point; these are their shares."""
         inverses = []
         for points in self._points:
             apart = abs(points[:, :, None] - points[:, None])
-            gram = j0(k[:, None, None, None] * apart) + 1e-7 * np.eye(points.shape[1])
+            gram = self._coherence(k[:, None, None, None] * apart) + 1e-9 * np.eye(points.shape[1])
             inverses.append(np.linalg.inv(gram))
         values = np.einsum("faij,ajslf->aislf", inverses[0], values)
         return np.einsum("fskl,aislf->aiskf", inverses[1], values)
@@ -121,7 +132,7 @@ class Field:
         apart = [abs(p - np.array(o)[:, None]) for p, o in zip(self._points, offsets, strict=True)]
         spectra = []
         for *_, k, weights in self._modes:
-            at_actuators, at_sensors = (j0(distance[..., None] * k) for distance in apart)
+            at_actuators, at_sensors = (self._coherence(r[..., None] * k) for r in apart)
             part = (weights * at_sensors).sum(axis=3)
             spectra.append((part * at_actuators[:, :, None]).sum(axis=1))
         return spectra

@@ -104,12 +104,12 @@ def _is_near(model: Model, state: NDArray) -> bool:
     change, field, traces = state - model.centre, model.field, model.traces
     # What is bonded on keeps its own stiffness and damping.
     is_bare = not model.unknowns.setup.features
-    moves = zip(model.unknowns.offsets(change), field.stencils, strict=True)
+    moves = zip(model.unknowns.offsets(change), field.trusted, strict=True)
     return (
         abs(change[STIFFNESS]) < (0.03 if is_bare else 0.004)
         and abs(change[THICKNESS]) < 0.004
         and abs(change[DAMPING]) * traces.omega.mean() * traces.span < (4 if is_bare else 1)
-        and all(abs(move).max() * field.wavenumber <= s.trusted for move, s in moves)
+        and all(abs(move).max() * field.wavenumber <= most for move, most in moves)
     )
 
 

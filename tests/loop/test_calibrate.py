@@ -121,6 +121,29 @@ def test_one_simulation_answers_for_another_plate_and_layout():
     assert error(field.transfer(omega, 1.1, 1.01, 0.01, still), true) > 0.2
 
 
+def test_a_laminate_is_fitted_with_no_flaw_that_the_rig_lacks():
+    plate = FREE.plate.changed(size=(0.2, 0.16), material={"layup": "[0]8", "ply": "cfrp"})
+    study = FREE.changed(
+        plate=plate,
+        recording=pw.Sampling(duration="0.4 ms", sample_rate="1 MHz"),
+        sensors=[FREE.sensors[0].changed(at=[(0.14, 0.08), (0.17, 0.13), (0.02, 0.13)])],
+        solver=pw.Solver(tolerance=0.05),
+    )
+    fit = calibrate(off(study, 1.02), recorded(pw.simulate(study).signal[0])).fit
+    assert fit.residual < 0.04 and fit.fitted == {"stiffness", "delay"}
+    assert fit.stiffening == pytest.approx(1 / 1.02, rel=0.002)
+
+
+@pytest.mark.parametrize("thickness", [1.96e-3, 2e-3])
+def test_piezos_give_the_thickness_by_default_and_only_if_it_is_off(thickness):
+    clean = pw.Scattering(PIEZOS.changed(plate=SHEET.changed(thickness=thickness))).baseline()
+    result = calibrate(off(PIEZOS, 1.1), recorded(clean, 2e6))
+    assert ("thickness" in result.fit.fitted) == (thickness != SHEET.thickness)
+    assert result.study.plate.thickness == pytest.approx(thickness, rel=0.002)
+    assert result.study.plate.material.youngs_modulus == pytest.approx(70e9, rel=0.002)
+    assert result.study.sensors == PIEZOS.sensors
+
+
 def test_a_flawed_rig_with_both_modes_gives_stiffness_thickness_and_damping():
     plate = SHEET.changed(thickness="1.94 mm", material=SHEET.material.changed(loss_factor=0.02))
     (group,) = PIEZOS.sensors
