@@ -16,7 +16,7 @@ from lamb.plate.solver import Solver
 from lamb.probing.prober import Prober, Report
 from lamb.probing.snapshots import check_snapshots, wavefield
 from lamb.probing.spectra import Synthesis
-from lamb.solid.resolution import SolidResolution, solid_resolution
+from lamb.solid.resolution import SolidResolution, solid_resolution, takes_edges
 from lamb.solid.solver import SolidSolver
 from lamb.steps.equivalents import step_error
 from platecore import Crack, Delamination, InputError, Recording, Setup
@@ -62,12 +62,10 @@ class Case:
         self.turn = 0.0 if setup.solver.model == "section" else -misalignment(setup.plate)
         self.aligned = aligned = turned(setup, self.turn)
         waves = Waves.of(aligned.plate, [setup.excitation], setup.solver.tolerance)
-        self.grids, self.synthesis = (
-            grids_for(aligned, waves),
-            Synthesis(setup.recording, waves.top),
-        )
+        self.grids = grids_for(aligned, waves)
+        self.synthesis = Synthesis(setup.recording, waves.top)
         self.bodies = 1 + (baseline and bool(setup.defects))
-        self._attrs = {"model": model_of(aligned, waves), **error_estimates(aligned, self.grids)}
+        self._attrs = {"model": self.grids[0].model, **error_estimates(aligned, self.grids)}
 
     def solvers(self) -> Iterator[list[Prober]]:
         """One for each grid: with the defects, and then for a baseline without."""
@@ -106,10 +104,9 @@ def model_of(setup: Setup, waves: Waves | None = None) -> str:
         waves = waves or Waves.of(setup.plate, [setup.excitation], setup.solver.tolerance)
         if inexpressible or not plate_holds(waves):
             return "solid"
-        # No section can follow a part that resonates by itself. Only the plate has supports.
-        is_free = all(kind in ("free", "open") for *_, kind in setup.plate.sides)
-        resonates = is_free and step_error(setup.plate, setup.each_defect, waves) > _MISFIT
-        return "solid" if resonates else "plate"
+        # No section can follow a part that resonates by itself.
+        resonates = step_error(setup.plate, setup.each_defect, waves) > _MISFIT
+        return "solid" if resonates and takes_edges(setup) else "plate"
     # A round delamination has an equivalent section.
     if setup.solver.model == "plate" and not all(getattr(d, "diameter", 0) for d in inexpressible):
         raise InputError(
@@ -231,7 +228,7 @@ def _backend(name: str) -> Callable[..., NDArray]:
 def _cost(solver: Prober, duration: float, shots: int) -> str:
     grid, (height, width) = solver.grid, solver.grid.shape
     if isinstance(solver, SolidSolver):
-        model = "Section model" if height == 1 else "Solid model"
+        model = f"{solver.resolution.model.capitalize()} model"
         cells = " × ".join(str(count) for count in (width, height, solver.levels) if count > 1)
     else:
         words = {"u_z": "bending", "u_x": "stretching"}

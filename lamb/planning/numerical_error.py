@@ -5,7 +5,7 @@ were measured against exact answers; docs/method.md has the cases.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +32,7 @@ _COARSE_EDGE = 0.02  # and by this times (kΔ)⁶ more
 _NEAR = 0.004  # times (kΔ)⁴, at any distance
 
 Feature = Defect | Stiffener
+Side = tuple[Point, Point, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +64,7 @@ class NumericalError:
 
     @cached_property
     def _reflection(self) -> float:
-        """The error of a reflection over (kΔ)², averaged round the outline."""
-        lengths, constants = [], []
-        for start, end, kind in self.plate.sides:
-            if kind != "open":
-                is_slanting = min(abs(np.subtract(start, end))) > 1e-9
-                on_bound = bound_under(start, end, self.plate.geometry.bounds) is not None
-                lengths.append(math.dist(start, end))
-                constants.append(_REFLECTION[kind][0 if on_bound else 1 if is_slanting else 2])
-        return math.sqrt(np.average(np.square(constants), weights=lengths)) if lengths else 0.0
+        return reflection_error(self.plate, self.plate.sides, _REFLECTION)
 
     @cached_property
     def _contrasts(self) -> dict[Feature, tuple[float, float]]:
@@ -86,6 +79,23 @@ class NumericalError:
             stiffness = [section.bending_stiffness for section in sections]
             contrasts[feature] = max([*k, self.k]), max(stiffness) / min(stiffness)
         return contrasts
+
+
+def reflection_error(
+    plate: Plate, sides: Iterable[Side], table: Mapping[str, tuple[float, ...]]
+) -> float:
+    """Over (kΔ)², averaged along these sides. The table is laid out as the plate model's."""
+    lengths, constants = [], []
+    for start, end, kind in sides:
+        if kind != "open":
+            on_bound = bound_under(start, end, plate.geometry.bounds) is not None
+            lengths.append(math.dist(start, end))
+            constants.append(table[kind][0 if on_bound else 1 if is_slanting(start, end) else 2])
+    return math.sqrt(np.average(np.square(constants), weights=lengths)) if lengths else 0.0
+
+
+def is_slanting(start: Point, end: Point) -> bool:
+    return min(abs(np.subtract(start, end))) > 1e-9
 
 
 def bound_under(start: Point, end: Point, bounds: tuple[float, ...]) -> int | None:

@@ -1,6 +1,7 @@
 """Chooses the grid for a tolerance."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -44,6 +45,7 @@ class Resolution:
     weight: float  # how much these fields count in the signals
     error: NDArray  # of each trace, [actuator, sensor]
     scattered_error: float  # of the signal less the baseline
+    model = "plate"
 
     @property
     def cost(self) -> float:
@@ -157,6 +159,17 @@ class Planning:
         speed = self.weights @ self.waves.modes[self.slowest].group_speed
         return Paths.of(self.setup, self.k, speed, self.waves.centre)
 
+    def _bounds_and_insets(
+        self, by_kind: Mapping[str, float]
+    ) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """Of the body with its absorbers, and the inset that suits the side on each bound."""
+        bounds = plate_body(self.plate, (), 1.0, self.absorber.depth).solid.bounds
+        insets = [by_kind["free"]] * 4
+        for start, end, kind in self.plate.sides:
+            if (bound := bound_under(start, end, bounds)) is not None:
+                insets[bound] = by_kind[kind]
+        return bounds, tuple(insets)
+
     def _longest_mode(self) -> tuple[str, float]:
         """The mode that an absorber must take in, and how much its reflection counts."""
         if "w" not in self.fields:
@@ -235,13 +248,7 @@ class _Planner(Planning):
 
     @cached_property
     def _bounds(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
-        """Of the body with its absorbers, and the inset that suits the side on each."""
-        bounds = plate_body(self.plate, (), 1.0, self.absorber.depth).solid.bounds
-        insets = [INSETS["free"]] * 4
-        for start, end, kind in self.plate.sides:
-            if (bound := bound_under(start, end, bounds)) is not None:
-                insets[bound] = INSETS[kind]
-        return bounds, tuple(insets)
+        return self._bounds_and_insets(INSETS)
 
     def _trial(self, cell: float) -> tuple[Grid, Match]:
         bounds, insets = self._bounds

@@ -16,7 +16,7 @@ from lamb.plate.grid import CENTRE, FIELDS, LATTICES, X_FACE, Y_FACE, X, Y
 from lamb.plate.pieces import Band
 from lamb.stencil.operator import Pairs
 
-_RIGID = 0.05  # a clamped box with less solid in it does not deform
+RIGID = 0.05  # a clamped box with less solid in it does not deform
 _TIED = 0.2  # cells inside a mirror up to which unknowns are not free
 _LEVER = 2.8  # by a corner a fit extrapolates, and larger weights would shorten the time step
 _WINDOW = (
@@ -51,7 +51,7 @@ class Supports:
         """Each piece's strain over the mean strain of its box."""
         pieces = self._band.pieces[lattice]
         is_clamped = np.isin(pieces.site, self._clamped[lattice])
-        return np.where(is_clamped, 1 / np.maximum(pieces.weight, _RIGID), 1)
+        return np.where(is_clamped, 1 / np.maximum(pieces.weight, RIGID), 1)
 
     def clamp(self, mass: Pairs) -> None:
         """Fixes the unknowns of rigid boxes. The others there hardly move, so they can be heavy."""
@@ -65,12 +65,10 @@ class Supports:
             ]
             shares = np.array([band.share[n][at] for n, at in boxes])
             held = np.array([np.isin(at, self._clamped[n]) for n, at in boxes])
-            stiffness = np.where(held, 1 / np.maximum(shares, _RIGID), shares).mean(axis=0)
+            stiffness = np.where(held, 1 / np.maximum(shares, RIGID), shares).mean(axis=0)
             if field in ("px", "py"):  # the shear of its own box holds a rotation too
-                stiffness = np.maximum(
-                    stiffness, 1 / np.maximum(band.share[lattice][sites], _RIGID)
-                )
-            is_free = ~(held & (shares < _RIGID)).any(axis=0)
+                stiffness = np.maximum(stiffness, 1 / np.maximum(band.share[lattice][sites], RIGID))
+            is_free = ~(held & (shares < RIGID)).any(axis=0)
             values[sites] *= is_free * stiffness / np.maximum(shares.mean(axis=0), 1e-9)
 
     def tie(
@@ -147,6 +145,8 @@ def _nearest(body: Body, band: Band, lattice: int) -> _Nearest:
     tangent = (end - start) / shapely.length(lines)[:, None]
     normal = tangent[:, ::-1] * [-1, 1]
     depth = np.einsum("ij,ij->i", xy - start[which], normal[which]) / cell
+    # Past a re-entrant corner, a side's line runs on through the plate.
+    depth = np.where(shapely.contains_xy(band.solid, xy), distance / cell, depth)
     outline = band.solid.boundary
     shapely.prepare(outline)
     is_held = (distance < 1e-5 * cell) | ~shapely.dwithin(outline, points, distance - 1e-6 * cell)

@@ -18,6 +18,7 @@ from lamb.plate.grid import CENTRE, CORNER, X_FACE, Y_FACE, Grid, X, Y
 from lamb.sections import SHEAR_STRAINS, excess_loss, least_loss
 from lamb.solid.shares import Shares
 from lamb.solid.slabs import Slab
+from lamb.solid.supports import Supports
 from lamb.stencil.operator import Operator, Pairs, Term
 from lamb.stencil.terms import difference, mean, split
 
@@ -40,6 +41,7 @@ def assemble(
 class _Assembly:
     def __init__(self, body: Body, slabs: Sequence[Slab], grid: Grid, is_section: bool) -> None:
         self.body, self.slabs, self.grid, self.shares = body, slabs, grid, Shares(grid)
+        self.supports = Supports(body, self.shares)
         self.axes = (X,) if is_section else (X, Y)
         self.loss_factor = uniform_loss(slabs)
         self.has_v = not is_section or any(_is_skew(m.elasticity) for s in slabs for m in s.parts)
@@ -61,6 +63,9 @@ class _Assembly:
                 if j:
                     self._add_shear(slab.first + j, [(slab, j)])
                 self._add_in_plane(slab, j)
+        heaviness = {at: self.supports.heaviness(at) for at in set(self.lattices.values())}
+        for field, lattice in self.lattices.items():
+            self.mass[field, field] *= heaviness[lattice]
         count, none = len(self.lattices) * self.grid.size, np.zeros(0, int)
         return Operator(
             self.grid,
@@ -209,8 +214,8 @@ class _Assembly:
         if axis not in self.axes or field not in self.lattices:
             return []
         if (key := ((lattice := self.lattices[field]), axis, id(share))) not in self._stencils:
-            scale = 1 / self.grid.cell[axis]
-            self._stencils[key] = difference(self.grid, "", lattice, axis, scale, share)
+            scale, gain = 1 / self.grid.cell[axis], self.supports.gain(lattice, axis)
+            self._stencils[key] = difference(self.grid, "", lattice, axis, scale, share, gain)
         return [term._replace(source=field) for term in self._stencils[key]]
 
     def _weight(self, area: shapely.Geometry, lattice: int, slits: tuple) -> NDArray:
@@ -219,12 +224,13 @@ class _Assembly:
         return self.shares.of(area, lattice, slits)
 
     def _shear_weight(self, area: shapely.Geometry, axis: int, slits: tuple) -> NDArray:
-        """Along the outline, the twisting boundary layer may be thinner than a cell."""
+        """Along a free edge, the twisting boundary layer may be thinner than a cell."""
         if (key := (area.wkb, axis, slits)) in self._shear_weights:
             return self._shear_weights[key]
         share, outline = self.shares.of(area, 1 << axis, slits).copy(), self.body.solid
         around = self.shares.around(outline, axis)
-        edge = np.flatnonzero(np.ptp(around, axis=(0, 1)) > 0)
+        is_free = self.supports.clear(CENTRE, 1 << axis) == 1
+        edge = np.flatnonzero(is_free & (np.ptp(around, axis=(0, 1)) > 0))
         box = self.shares.of(outline, 1 << axis)[edge]
         is_whole = abs(self.shares.around(area, axis) - around)[..., edge].max(axis=(0, 1)) < 1e-3
         section = self.body.section.averaged()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lamb.modes.waves import Waves
 from lamb.planning.absorber import Absorber
-from lamb.planning.numerical_error import Feature
+from lamb.planning.numerical_error import Feature, Side, is_slanting, reflection_error
 from lamb.planning.resolution import AFFORDABLE, AIM, Planning, check_size
 from lamb.plate.body import Body, plate_body, unbounded_as_box
 from lamb.plate.grid import BENDING, CENTRE, STRETCHING, Grid
@@ -30,8 +30,14 @@ from platecore import (
 )
 from platecore.units import mm
 
-_INSET = 0.5  # where a free end lies, in cells past the last centre
-_REFLECTION = 0.04  # times (kΔ)²: the error at each
+# These two are as for the plate model: where each kind of side errs least, and by how much.
+_INSETS = {"free": 0.5, "open": 0.5, "simply-supported": 0.4, "clamped": 0.33}
+_REFLECTION = {
+    "free": (0.04, 0.04, 0.04),
+    "simply-supported": (0.06, 0.1, 0.1),
+    "clamped": (0.04, 0.16, 0.25),
+}
+_SCATTERING = 0.04  # times (kΔ)²: the error of any scattered wave
 _NEAR = 0.01  # times (kΔ)⁴, at any distance
 _STEP, _SLIT = 0.1, 0.4  # times Δ over the thickness: of the wave that each scatters
 _THROUGH = 0.3  # over the square of the fineness: the same
@@ -53,6 +59,10 @@ class SolidResolution:
     error: NDArray  # of each trace, [actuator, sensor]
     scattered_error: float
     weight = 1.0
+
+    @property
+    def model(self) -> str:
+        return "section" if self.is_section else "solid"
 
     def sliced(self, features: tuple[Feature, ...]) -> tuple[Body, list[Slab]]:
         body = plate_body(self.plate, features, self.waves.shear_factor, self.absorber.depth)
@@ -77,15 +87,25 @@ def _sharpened(features: tuple[Feature, ...], grid: Grid) -> tuple[Feature, ...]
     )
 
 
+def takes_edges(setup: Setup, is_section: bool = False) -> bool:
+    """Whether the solid can hold the plate as it is held."""
+    sides = _sides_met(setup, is_section)
+    return not any(kind == "simply-supported" and is_slanting(a, b) for a, b, kind in sides)
+
+
+def _sides_met(setup: Setup, is_section: bool) -> list[Side]:
+    y, sides = setup.each_actuator[0].centre[1], setup.plate.sides
+    return [(a, b, kind) for a, b, kind in sides if not is_section or (a[1] > y) != (b[1] > y)]
+
+
 def _check(setup: Setup, is_section: bool) -> None:
+    if not takes_edges(setup, is_section):
+        raise InputError(
+            "this band, defect or choice of model needs the solid, whose simply supported sides "
+            "must be parallel or square to each other; clamp or free the slanting ones",
+            "plate.edges",
+        )
     y = setup.each_actuator[0].centre[1]
-    for start, end, kind in setup.plate.sides:
-        if kind not in ("free", "open") and not (is_section and (start[1] > y) == (end[1] > y)):
-            raise InputError(
-                f"{kind} edges exist only in the plate model, which cannot take this band or this "
-                "defect, or was not chosen; make them free or open",
-                "plate.edges",
-            )
     if any(isinstance(defect, SectionRegion) for defect in setup.defects):
         raise InputError("a `section` region needs solver.model = 'plate'; give its layers instead")
     for transducer in (*setup.each_actuator, *setup.each_sensor) if is_section else ():
@@ -171,6 +191,16 @@ class _Planner(Planning):
     def _bare(self) -> Body:
         return plate_body(self.plate, (), self.waves.shear_factor, self.absorber.depth)
 
+    @cached_property
+    def _bounds(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        return self._bounds_and_insets(_INSETS)
+
+    @cached_property
+    def _reflection(self) -> float:
+        """The error of one, over (kΔ)². Features reflect too, where no side does."""
+        sides = _sides_met(self.setup, self.is_section)
+        return max(reflection_error(self.plate, sides, _REFLECTION), _SCATTERING)
+
     @property
     def _vanishing(self) -> float:
         return 0.01 / self.k
@@ -180,9 +210,9 @@ class _Planner(Planning):
         return 1 / 24 + (1 if self.is_section else 0.83) * 3 / 640 * (self.k * cell) ** 2
 
     def _grid(self, cell: float) -> Grid:
-        bounds, sharpening = self._bare.solid.bounds, self._sharpening(cell)
+        (bounds, insets), sharpening = self._bounds, self._sharpening(cell)
         grids = [
-            Grid.covering(bounds, cell * share, sharpening, (_INSET,) * 4)
+            Grid.covering(bounds, cell * share, sharpening, insets)
             for share in np.linspace(1, 0.96, 21)
         ]
         grid = min(grids, key=self._misplacement)
@@ -254,7 +284,7 @@ class _Planner(Planning):
         """Of each trace without the features' own and with it, and of the scattered wave."""
         theta, drift = self.k * cell, self._drift(cell, fineness)
         square = drift**2 + (_NEAR * theta**4) ** 2 + np.square(self.absorber.error)
-        square += self._echoes[1] * (_REFLECTION * theta**2) ** 2
+        square += self._echoes[1] * (self._reflection * theta**2) ** 2
         local = max((self._local(f, cell, fineness) for f in self._features), default=0.0)
         share = 0.5 if self.is_section else self.paths.scattered_share
         scattered = math.hypot(local, drift.max()) * bool(self.setup.defects)
@@ -264,7 +294,7 @@ class _Planner(Planning):
         """The relative error of the wave that a feature scatters."""
         outline, thickness = feature.geometry, self.plate.thickness
         width = 4 * outline.area / outline.length
-        by_wave = _REFLECTION * (self.k * cell) ** 2
+        by_wave = _SCATTERING * (self.k * cell) ** 2
         if isinstance(feature, Crack) or width < 2 * cell:
             blunt = _SLIT * cell / min(thickness, outline.length)
             return min(math.hypot(blunt, by_wave, _THROUGH / fineness**2), 1)

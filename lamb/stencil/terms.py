@@ -27,15 +27,29 @@ def _links(grid: Grid, axis: int, share: NDArray | None) -> tuple:
 
 
 def difference(
-    grid: Grid, source: str, lattice: int, axis: int, scale: float = 1, share: NDArray | None = None
+    grid: Grid,
+    source: str,
+    lattice: int,
+    axis: int,
+    scale: float = 1,
+    share: NDArray | None = None,
+    gain: NDArray | None = None,
 ) -> list[Term]:
     """Of values on a lattice: the two-point one, sharpened by its graph Laplacian.
 
     `share` is how solid the box of each result is. A uniform stress feels no sharpening.
+    `gain` multiplies the two-point difference of each box.
     """
     c, (low, high) = grid.sharpening, _links(grid, axis, share)
-    weights = [c * low, -1 - c * (2 * low + high), 1 + c * (low + 2 * high), -c * high]
-    return _four_points(source, lattice, axis, weights, scale)
+    before, own, after = c * low, 1 + c * (low + high), c * high
+    if gain is not None:
+        stride = grid.stride(axis)
+        before, own, after = (
+            before * np.roll(gain, stride),
+            own * gain,
+            after * np.roll(gain, -stride),
+        )
+    return _four_points(source, lattice, axis, [before, -own - before, own + after, -after], scale)
 
 
 def mean(

@@ -7,6 +7,8 @@ from cases import LINE_LOAD, THICK_PLATE, error, laminate, line_scan, study, tab
 import platewave as pw
 from lamb.simulation import model_of
 
+PENTAGON = [(0, 0), (0.07, 0.005), (0.075, 0.05), (0.04, 0.06), (-0.005, 0.045)]
+
 
 def strip(sensors, model="section", **options):
     """A force near the left end of a narrow plate."""
@@ -91,15 +93,44 @@ def test_snapshots_show_the_wave_that_the_sensors_hear():
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("shape", "edges"),
     [
-        ({"edges": "clamped"}, "only in the plate model"),
-        ({"frequency": 9e7, "rate": 1e9, "duration": 1e-5}, "limits are"),
+        ((0.07, 0.05), ["free", "clamped", "free", "free"]),
+        ((0.07, 0.05), ["clamped", "simply-supported", "free", "simply-supported"]),
+        (PENTAGON, "clamped"),
     ],
 )
-def test_what_the_solid_cannot_do_is_refused(change, message):
-    with pytest.raises(pw.InputError, match=message):
-        pw.simulate(strip([0.1], "solid", **change))
+def test_held_edges_agree_with_the_plate_model_as_the_solid_says(shape, edges):
+    options = {"frequency": 5e4, "disc": 0.008, "duration": 1.2e-4, "rate": 2e6, "piezo": True}
+    setup = study(shape, (0.02, 0.02), [(0.05, 0.035), (0.055, 0.012)], edges=edges, **options)
+    plate, solid = (pw.simulate(with_model(setup, *m)) for m in (("plate", 0.01), ("solid", 0.04)))
+    assert error(solid.signal, plate.signal).max() < 1.5 * solid.attrs["numerical_error"] < 0.045
+
+
+def test_a_simple_support_ends_at_a_re_entrant_corner():
+    outline = [(0, 0), (0.07, 0), (0.07, 0.05), (0.033, 0.05), (0.033, 0.037), (0, 0.037)]
+    options = {"frequency": 5e4, "disc": 0.008, "duration": 1.2e-4, "edges": "simply-supported"}
+    setup = study(outline, (0.02, 0.02), [(0.05, 0.035), (0.055, 0.012)], **options)
+    plate, solid = (pw.simulate(with_model(setup, model, 0.04)) for model in ("plate", "solid"))
+    assert error(plate.signal, solid.signal).max() < 0.08  # the two tolerances
+
+
+def test_a_simple_support_is_a_mirror_above_the_cut_off_too():
+    options = {"frequency": 1e6, "disc": 0.001, "duration": 2.5e-5, "rate": 1e7}
+    held = strip([0.01], edges=["open", "open", "open", "simply-supported"], **options)
+    unbounded = with_model(strip([0.03, 0.05], **options), "section", 0.005)
+    # The sensor's image lies 30 mm from the force.
+    direct, image = pw.simulate(unbounded).signal[0, 0]
+    assert error(direct, direct - image) > 0.3
+    assert error(pw.simulate(held).signal[0, 0, 0], direct - image) < 0.02
+
+
+def test_what_the_solid_cannot_do_is_refused():
+    with pytest.raises(pw.InputError, match="limits are"):
+        pw.simulate(strip([0.1], "solid", frequency=9e7, rate=1e9, duration=1e-5))
+    slanting = study(PENTAGON, (0.02, 0.02), [(0.05, 0.035)], edges="simply-supported")
+    with pytest.raises(pw.InputError, match="parallel or square"):
+        pw.simulate(with_model(slanting, "solid"))
 
 
 def test_auto_takes_the_plate_only_where_that_holds():
@@ -116,6 +147,7 @@ def test_auto_takes_the_plate_only_where_that_holds():
     assert taken(frequency=4e5) == "solid"
     soft = pw.Attachment(at=(0.06, 0.015), diameter=0.02, thickness=3e-3, material="pmma")
     assert (taken(defects=[soft]), taken(defects=[soft], frequency=2e4)) == ("solid", "plate")
+    assert taken(defects=[soft], edges="clamped") == "solid"
     assert taken(defects=[pw.Delamination(at=(0.06, 0.015), diameter=0.01)]) == "solid"
     assert taken(material={"plies": [skin, {"material": foam}, skin]}, frequency=2e4) == "solid"
 
