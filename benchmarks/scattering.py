@@ -15,7 +15,7 @@ import numpy as np
 from tables import header
 
 import platewave as pw
-from platewave.waves import examples
+from platewave.starters import examples
 
 
 def cases() -> dict[str, tuple[pw.Study, list[tuple[float, float]]]]:

@@ -54,10 +54,9 @@ class Section:
         materials = [layer.material for layer in layers]
         bottom = -h.sum() / 2 if bottom is None else bottom
         z = bottom + np.cumsum(h) - h / 2
-        moments = np.array([[h, h * z], [h * z, h * z**2 + h**3 / 12]])
-        laws, shears = map(np.array, zip(*map(_plate_laws, materials), strict=True))
+        laws, shears = map(np.array, zip(*map(plate_laws, materials), strict=True))
         law = np.zeros((8, 8), complex)
-        law[:6, :6] = np.einsum("abl,lij->aibj", moments, laws).reshape(6, 6)
+        law[:6, :6] = through_thickness(h, z, laws)
         law[6:, 6:] = shear_factor * np.tensordot(h, shears, 1)
         if all(isinstance(material, Material) for material in materials):
             modulus = laws[:, 0, 0].real
@@ -68,7 +67,7 @@ class Section:
             loss_factor = least_loss(law[None])
             loss = excess_loss(law, loss_factor)
         shear = np.trace(law[6:, 6:].real) / 2
-        inertia = (moments @ [m.density for m in materials])[[0, 0, 1], [0, 1, 1]]
+        inertia = moments(h, z) @ [m.density for m in materials]
         faces = bottom, bottom + h.sum()
         form = law[6:, 6:].real / shear
         return cls(law[:6, :6].real, shear, inertia, faces, loss_factor, form, loss)
@@ -82,7 +81,7 @@ class Section:
 
     @cached_property
     def _mean(self) -> NDArray:
-        return _over_directions(self.stiffness)
+        return over_directions(self.stiffness)
 
     def averaged(self) -> Self:
         """The isotropic section that is this one's mean over all directions."""
@@ -97,7 +96,7 @@ class Section:
     @property
     def mean_loss(self) -> float:
         """The loss factor that `loss` adds to bending."""
-        return _over_directions(self.loss[:6, :6])[3, 3] / self._mean[3, 3]
+        return over_directions(self.loss[:6, :6])[3, 3] / self._mean[3, 3]
 
     @cached_property
     def correlation(self) -> NDArray:
@@ -175,6 +174,16 @@ class Section:
         return np.sqrt(square), w, w * slope * k
 
 
+def moments(h: NDArray, z: NDArray) -> NDArray:
+    """The integrals of 1, z and z² through layers of thickness h, centred on z."""
+    return np.array([h, h * z, h * z**2 + h**3 / 12])
+
+
+def through_thickness(h: NDArray, z: NDArray, laws: NDArray) -> NDArray:
+    """[[A, B], [B, D]] of such layers, from their laws in plane stress."""
+    return np.einsum("abl,lij->aibj", moments(h, z)[[[0, 1], [1, 2]]], laws).reshape(6, 6)
+
+
 def plane_stress(poisson_ratio: float) -> NDArray:
     """The isotropic law on (εxx, εyy, γxy), for a unit plate modulus."""
     nu = poisson_ratio
@@ -182,15 +191,16 @@ def plane_stress(poisson_ratio: float) -> NDArray:
 
 
 @lru_cache(maxsize=256)
-def _plate_laws(material: Material | Ply) -> tuple[NDArray, NDArray]:
+def plate_laws(material: Material | Ply) -> tuple[NDArray, NDArray]:
     """The complex stiffness in plane stress, and in transverse shear."""
     law = material.elasticity
     relaxed = law - np.outer(law[2], law[2]) / law[2, 2]
     return relaxed[np.ix_(PLANE_STRAINS, PLANE_STRAINS)], law[np.ix_(SHEAR_STRAINS, SHEAR_STRAINS)]
 
 
-def _over_directions(stiffness: NDArray) -> NDArray:
-    blocks = stiffness.reshape(2, 3, 2, 3)
+def over_directions(stiffness: NDArray) -> NDArray:
+    """The mean of a law on (εxx, εyy, γxy), and on any curvatures after them."""
+    blocks = stiffness.reshape(len(stiffness) // 3, 3, -1, 3)
     like, unlike = blocks[:, 0, :, 0] + blocks[:, 1, :, 1], blocks[:, 0, :, 1] + blocks[:, 1, :, 0]
     areal, shear = (like + unlike) / 4, (like - unlike + 4 * blocks[:, 2, :, 2]) / 8
     return np.kron(areal, plane_stress(1)) + np.kron(shear, plane_stress(-1))
@@ -215,9 +225,15 @@ def shear_factor(material: Material | Ply) -> float:
     return 5 / (6 - material.poisson_ratio) if isinstance(material, Material) else 5 / 6
 
 
+def shear_for_wave(k: float, omega: float, bending: float, mass: float, rotary: float) -> float:
+    """The shear stiffness with which a section's flexural wave has this ω at k."""
+    bending, moving = bending * k**2 - rotary * omega**2, mass * omega**2
+    return moving * bending / (bending * k**2 - moving)
+
+
 def stack_shear_factor(layers: Sequence[Layer]) -> float:
     """The one that gives the shear of plain bending its true energy. A soft core lowers it."""
-    laws = [_plate_laws(layer.material) for layer in layers]
+    laws = [plate_laws(layer.material) for layer in layers]
     modulus = np.repeat([np.trace(plane.real[:2, :2]) / 2 for plane, _ in laws], _SLICES)
     shear = np.repeat([np.trace(across.real) / 2 for _, across in laws], _SLICES)
     h = np.repeat([layer.thickness / _SLICES for layer in layers], _SLICES)

@@ -45,6 +45,15 @@ def cached_array(kind: str, key: str, compute: Callable[[], NDArray]) -> NDArray
     return cached(kind, key, lambda: [compute()])[0]
 
 
+def keep_compiled_code() -> None:
+    """From now on JAX's goes to the cache folder, unless the user has a place for it."""
+    import jax
+
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("jax")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
 @cache
 def _source() -> bytes:
     root = Path(__file__).parents[1]

@@ -32,6 +32,18 @@ def progress(task: str, total: float) -> Iterator[Advance]:
 
 
 @contextmanager
+def step(text: str) -> Iterator[None]:
+    """Announces a step, and keeps its own messages, which name draft files, to the warnings."""
+    log.info(text)
+    level = log.level
+    log.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+@contextmanager
 def _bar(task: str, total: float) -> Iterator[Advance]:
     from rich.console import Console
     from rich.markup import escape

@@ -37,6 +37,7 @@ _PUBLIC = {
     "platewave.imaging": ["image", "subtract_baseline"],
     "platewave.transferring": ["transfer"],
     "platewave.dispersion_plots": ["plot_dispersion", "plot_polar"],
+    "platewave.dispersion_tables": ["write_dispersion"],
     "platewave.generation": ["generate"],
     "platewave.layouts": ["place"],
     "platewave.learning": ["compare", "evaluate", "finetune", "predict", "train"],
@@ -45,10 +46,10 @@ _PUBLIC = {
     "platewave.paraview": ["save_guided_modes", "save_natural_modes", "save_wavefield"],
     "platewave.pictures": ["write_picture"],
     "platewave.plots": ["animate", "plot", "plot_layout"],
+    "platewave.starters": ["new_study"],
     "platewave.study": ["Study", "load_study", "save_study"],
     "platewave.tap_plots": ["tap_maps"],
     "platewave.tap_run": ["run_taps"],
-    "platewave.waves": ["new_study", "write_dispersion"],
 }  # fmt: skip
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = list(_HOME)

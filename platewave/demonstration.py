@@ -9,7 +9,7 @@ from learn import open_dataset
 from platecore import InputError
 from platecore.calibration import Calibration, Response, stiffened
 from platecore.files import atomic_output, check_output
-from platecore.progress import log
+from platecore.progress import log, step
 from platewave.calibrating import calibrate
 from platewave.calibration_plots import overlay
 from platewave.generation import generate
@@ -18,13 +18,12 @@ from platewave.imaging_plots import defect_image, scattered_waves
 from platewave.layout_plots import layout_maps
 from platewave.layouts import place
 from platewave.reports import write_report
-from platewave.steps import step
+from platewave.starters import new_study
 from platewave.study import Study, load_study, load_wave_study
 from platewave.tap_plots import tap_maps
 from platewave.tap_run import run_taps
 from platewave.transfer_plots import label_curves
 from platewave.transferring import transfer
-from platewave.waves import new_study
 
 STIFFER, THINNER, MISPLACED, DELAY, NOISE = 1.03, 0.98, 1e-3, 6e-6, 20
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 import learn
@@ -14,7 +13,8 @@ from learn.runs import fingerprint, scanned
 from learn.scores import Evaluation
 from learn.settings import Network
 from learn.targets import Prediction
-from platecore.files import atomic_output, cache_folder, check_output
+from platecore.cache import keep_compiled_code
+from platecore.files import atomic_output, check_output
 from platecore.progress import log
 from platewave.pictures import check_picture, save_figure
 from platewave.reports import write_report, write_table
@@ -141,13 +141,6 @@ def compare(
             write_table(draft / "scores.csv", header, rows)
             write_report(draft / REPORT_FILE, "comparison.html", data=data, trials=trials)
     return trials
-
-
-def keep_compiled_code() -> None:
-    """From now on it goes to the cache folder, unless the user has a place for it."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder("jax")))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 def _opened(data: Data) -> Dataset:

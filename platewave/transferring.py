@@ -15,13 +15,12 @@ from learn.scores import places_of
 from learn.settings import Training
 from platecore import InputError
 from platecore.files import atomic_output, check_output
-from platecore.progress import log
+from platecore.progress import log, step
 from platewave import learning
 from platewave.calibrating import Calibrated, calibrate
 from platewave.generation import generate
 from platewave.imaging import UNEXPLAINED, image
 from platewave.measured import record_count
-from platewave.steps import step
 from platewave.study import Study, save_study
 from platewave.transfer_sets import (
     divided,

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lamb.calibration.model import DAMPING, DELAY, RESPONSE, ROLES, SHARED, Model
+from lamb.probing.spectra import unit
 
 
 class Solution(NamedTuple):
@@ -44,8 +45,7 @@ class Problem:
     def _measured(self) -> tuple[NDArray, NDArray]:
         """With unit energy, and the factor that took."""
         seen = self.model.traces.seen(self.model.traces.values)
-        size = np.linalg.norm(seen, axis=-1, keepdims=True)
-        return seen / np.where(size, size, 1), size
+        return unit(seen), np.linalg.norm(seen, axis=-1, keepdims=True)
 
     @property
     def samples(self) -> int:

@@ -10,6 +10,7 @@ from scipy.ndimage import maximum_filter
 
 from lamb.calibration.model import DAMPING, DELAY, STIFFNESS, THICKNESS, Model
 from lamb.calibration.traces import Traces
+from lamb.probing.spectra import unit
 
 WIDEST = 1.22  # the factor on wave speeds that one search covers, either way
 _DECAYS = np.array([0, 1.2, 3.5])  # nepers over the record
@@ -33,7 +34,7 @@ class _Matcher:
         measured = traces.filtered(traces.values)
         if "crosstalk" in free:
             measured = _without_first_burst(measured, traces)
-        measured /= np.maximum(np.linalg.norm(measured, axis=-1, keepdims=True), 1e-30)
+        measured = unit(measured)
         count, self._length = measured.shape[-1], int(traces.span * traces.sample_rate) + 1
         self._size = size = fft.next_fast_len(count + self._length)
         self._waves, self._envelopes = fft.fft(measured, size), fft.rfft(abs(measured), size)

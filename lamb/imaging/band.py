@@ -80,9 +80,3 @@ class Band:
         values = make_interp_spline(time, envelopes, 5, axis=-1)(wanted.clip(time[0], time[-1]))
         is_known = (wanted >= time[0]) & (wanted <= time[-1])
         return (values * np.exp(1j * self.carrier * wanted)).real * is_known
-
-
-def unit(values: NDArray) -> NDArray:
-    """Each trace with unit energy; a silent one stays so."""
-    size = np.linalg.norm(values, axis=-1, keepdims=True)
-    return values / np.where(size, size, 1)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.interpolate import make_interp_spline
 
-from lamb.imaging.band import Band, unit
+from lamb.imaging.band import Band
+from lamb.probing.spectra import unit
 
 MOST_STRETCH = 0.05
 _CLEAR = 0.8  # a stretch must leave less than this of what a bare delay does

@@ -15,6 +15,7 @@ from scipy.special import hankel2
 
 from lamb.imaging.scene import Scene
 from lamb.imaging.synthetic import without
+from lamb.probing.spectra import unit
 from lamb.scattering.engine import Scattering
 from platecore import Piezo, Setup
 from platecore.defects import Defect
@@ -38,9 +39,7 @@ def matched(
     Records are envelopes [record, actuator, sensor, time]. `rig` is each channel's gain times the
     response at the scene's frequencies. Only a round `damage` has its own pattern.
     """
-    records = scattered.reshape(len(scattered), -1)
-    records = records / np.maximum(np.linalg.norm(records, axis=1, keepdims=True), 1e-300)
-    records = records.conj().T.astype(np.complex64)
+    records = unit(scattered.reshape(len(scattered), -1)).conj().T.astype(np.complex64)
     patterns = _patterns(scene, damage) if damage and getattr(damage, "diameter", None) else {}
     scores = np.zeros((1 + bool(patterns), len(scattered), *scene.pixels.shape), np.float32)
     with progress("Matching", len(scene.modes) * scene.is_sought.sum()) as advance:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from lamb.calibration.field import Field
-from lamb.imaging.band import STRIDE, Band, unit
+from lamb.imaging.band import STRIDE, Band
 from lamb.imaging.compensation import Difference
+from lamb.probing.spectra import unit
 from platecore import InputError, Setup
 from platecore.calibration import Response
 

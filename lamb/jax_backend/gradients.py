@@ -27,6 +27,7 @@ from lamb.plate.solver import Solver
 from lamb.probing.spectra import Synthesis
 from lamb.simulation import check_setup, model_of
 from platecore import InputError, Material, Setup
+from platecore.cache import keep_compiled_code
 from platecore.units import mm, to_si
 
 MAX_SYNTHESIS = 200_000_000  # frequencies times samples
@@ -114,6 +115,7 @@ def differentiable(
     if len(synthesis.omega) * setup.recording.count > MAX_SYNTHESIS:
         raise InputError("is too long for gradients; shorten it, or lower its rate", "recording")
 
+    keep_compiled_code()
     parts, layouts = [], []
     for grid in grids:
         solver = Solver(grid, setup.features, Solver(grid, setup.features).time_step / headroom)

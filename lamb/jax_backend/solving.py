@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lamb.jax_backend.stepping import Room, Rows, coefficients_of, layout_of, responses, rounded_up
-from lamb.probing.prober import Prober, Report
+from lamb.probing.prober import Prober, Report, is_reversed
+from platecore.cache import keep_compiled_code
 
 # Unknowns stepped at once. A GPU needs many to be busy; on a CPU, more than fit in cache are slow.
 _CPU_BATCH, _GPU_BATCH = 1 << 17, 1 << 25
@@ -29,8 +30,7 @@ class Problem(NamedTuple):
 
     @property
     def is_reversed(self) -> bool:
-        """Whether reciprocity saves solves."""
-        return self.sources.shape[0] > self.receivers.shape[0]
+        return is_reversed(self.sources, self.receivers)
 
     @property
     def ends(self) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -60,6 +60,7 @@ def transfer_on_jax(
 
 def transfers(problems: Sequence[Problem], report: Report) -> list[NDArray]:
     """Of each problem. Those on one grid are stepped together, each with its own time step."""
+    keep_compiled_code()
     alike = defaultdict(list)
     for number, problem in enumerate(problems):
         solver, operator = problem.solver, problem.solver.stepper.operator

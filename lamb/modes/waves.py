@@ -11,7 +11,7 @@ from scipy.special import j1
 
 from lamb.modes.curves import Mode, fundamental, fundamentals, plate_layers
 from lamb.modes.eigenproblem import Family
-from lamb.sections import Layer, Section, shear_factor, stack_shear_factor
+from lamb.sections import Layer, Section, shear_factor, shear_for_wave, stack_shear_factor
 from platecore import InputError, Material, Piezo, Plate, Ply
 from platecore.excitation import Drive
 from platecore.transducers import Transducer
@@ -102,9 +102,8 @@ class Waves:
         k = fundamental(self.layers[0], "A", np.array([omega / (2 * np.pi)])).wavenumber[0]
         if k * section.thickness < 0.1:  # the two agree, and rounding would decide
             return usual
-        bending = section.bending_stiffness * k**2 - section.rotary_inertia * omega**2
-        inertia = section.mass * omega**2
-        return usual * inertia * bending / (bending * k**2 - inertia) / section.shear
+        constants = section.bending_stiffness, section.mass, section.rotary_inertia
+        return usual * shear_for_wave(k, omega, *constants) / section.shear
 
     @cached_property
     def section(self) -> Section:

@@ -202,18 +202,17 @@ def _altered(
         if feature.face == "top":
             return stack.layers + added, stack.bottom
         return added + stack.layers, stack.bottom - feature.thickness
-    levels = stack.levels.clip(*left_by(feature, plate))
+    levels = stack.levels.clip(*left_by(feature.face, feature.remaining, plate.thickness))
     if levels[-1] - levels[0] < 1e-3 * plate.thickness:
         raise InputError("thinning leaves no plate where it lies; use a hole", "defects")
     left = zip(stack.layers, np.diff(levels), strict=True)
     return tuple(Layer(layer.material, h) for layer, h in left if h > 1e-12), levels[0]
 
 
-def left_by(thinning: Thinning, plate: Plate) -> tuple[float, float]:
+def left_by(face: str, remaining: float, thickness: float) -> tuple[float, float]:
     """The z between which a thinning leaves the plate."""
-    lost = plate.thickness - thinning.remaining
-    floor = lost * {"top": 0, "both": 0.5, "bottom": 1}[thinning.face] - plate.thickness / 2
-    return floor, floor + thinning.remaining
+    floor = (thickness - remaining) * {"top": 0, "both": 0.5, "bottom": 1}[face] - thickness / 2
+    return floor, floor + remaining
 
 
 def _given(region: SectionRegion, bare: Section) -> Section:

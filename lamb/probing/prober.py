@@ -21,6 +21,11 @@ Report = Callable[[float], None]  # told each fraction of a solve that is done
 _SAFETY = 0.98  # of the longest stable step
 
 
+def is_reversed(sources: sparse.csr_array, receivers: sparse.csr_array) -> bool:
+    """Whether the receivers should push instead, which by reciprocity saves solves."""
+    return sources.shape[0] > receivers.shape[0]
+
+
 class Prober:
     """Solves one body on one grid. Each model supplies its operator and its footprints."""
 
@@ -85,7 +90,7 @@ class Prober:
         report: Report = lambda _: None,
     ) -> NDArray:
         """The transfer functions [source, receiver, frequency] between footprints."""
-        if sources.shape[0] > receivers.shape[0]:  # reciprocity saves solves
+        if is_reversed(sources, receivers):
             return self.transfer(receivers, sources, omega, duration, report).swapaxes(0, 1)
         read = self.stepper.reader(receivers)
         spectra = []

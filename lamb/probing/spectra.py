@@ -114,3 +114,9 @@ class Synthesis:
             values = 2 * np.fft.ifft(folded).real - spectrum[..., :1].real / period
         growth = rate * np.exp(-self.omega[0].imag * self.sampling.time)
         return values[..., : self.sampling.count] * growth.astype(values.dtype)
+
+
+def unit(values: NDArray) -> NDArray:
+    """Each trace with unit energy; a silent one stays so."""
+    size = np.linalg.norm(values, axis=-1, keepdims=True)
+    return values / np.where(size, size, 1)

@@ -130,7 +130,7 @@ def sliced(
 def _uncut(feature: Crack | Hole | Thinning, plate: Plate) -> tuple[float, float]:
     """The z between which a feature leaves the body whole."""
     if isinstance(feature, Thinning):
-        return left_by(feature, plate)
+        return left_by(feature.face, feature.remaining, plate.thickness)
     if isinstance(feature, Hole) or not feature.depth:
         return 0.0, 0.0
     root = plate.thickness / 2 - feature.depth

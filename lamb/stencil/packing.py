@@ -64,7 +64,7 @@ class Packing:
         push = self._pushes(-self._edge_force, time_step, damped)
         fields, count = self.operator.shape
         doubles = np.arange(self.operator.grid.size, count)
-        kept = np.tile(self._factors(doubles, time_step, damped)[KEPT], fields)
+        kept = np.tile(self._kept(doubles, time_step, damped), fields)
         flat = (count * np.arange(fields)[:, None] + doubles).ravel()
         return (
             self._plan(time_step, damped),
@@ -88,10 +88,15 @@ class Packing:
 
     def _factors(self, unknowns: NDArray, time_step: float, damped: bool) -> Pairs:
         """What a step multiplies the force by, and the last change."""
-        drag = self.operator.damping[unknowns].astype(float) * (damped * time_step / 2)
+        kept = self._kept(unknowns, time_step, damped)
         inverse = self.operator.inverse_mass(unknowns)
-        factors = {pair: time_step**2 / (1 + drag) * value for pair, value in inverse.items()}
-        return factors | {KEPT: (1 - drag) / (1 + drag)}
+        factors = {pair: time_step**2 * (1 + kept) / 2 * value for pair, value in inverse.items()}
+        return factors | {KEPT: kept}
+
+    def _kept(self, unknowns: NDArray | slice, time_step: float, damped: bool) -> NDArray:
+        """The share of the last change that drag leaves."""
+        drag = self.operator.damping[unknowns].astype(float) * (damped * time_step / 2)
+        return (1 - drag) / (1 + drag)
 
     def advance(self, packed: tuple, drive: NDArray, newest: int, box: Box) -> None:
         """Steps the states within a box. `packed` is `for_step`'s answer, and then `load`'s."""

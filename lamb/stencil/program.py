@@ -186,8 +186,7 @@ class Program(Packing):
 
     def _plan(self, time_step: float, damped: bool) -> kernel.Plan:
         size, kept = self.operator.grid.size, self._layout[3]
-        drag = self.operator.damping[:size].astype(float) * (damped * time_step / 2)
-        self._memory[kept : kept + size] = (1 - drag) / (1 + drag)
+        self._memory[kept : kept + size] = self._kept(slice(size), time_step, damped)
         scale = np.array(scales(self.operator, time_step))[self._scaled_by].prod(axis=1)
         self._code.view(np.float32)[:, 2] = self._weights * scale
         return kernel.Plan(

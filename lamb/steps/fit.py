@@ -16,6 +16,7 @@ from lamb.scattering.cylinders import (
     principal_waves,
     t_matrix,
 )
+from lamb.sections import shear_for_wave
 from lamb.steps.correction import Correction, corrected, rim_radius
 from lamb.steps.elastic import Solid, elastic_t_matrix, rim_mesh
 from lamb.steps.stacks import Stack, Step, section_of
@@ -74,9 +75,8 @@ class _Problem:
         energy = energy + np.block(
             [[k**2 * law.normal, -k * law.poisson], [-k * law.poisson.T, law.squeezing]]
         )
-        square = float(eigvalsh(energy.real, law.mass)[0])
-        bending, moving = bending * k**2 - rotary * square, inertia[0] * square
-        return moving * bending / (bending * k**2 - moving) / shear
+        omega = np.sqrt(eigvalsh(energy.real, law.mass)[0])
+        return shear_for_wave(k, omega, bending, inertia[0], rotary) / shear
 
     def _medium(self, stack: Stack, values: NDArray) -> Medium:
         """With each row of corrections in turn, at each frequency."""

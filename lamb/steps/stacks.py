@@ -14,7 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lamb.modes.curves import plate_layers
-from lamb.sections import Layer, sheet_layers
+from lamb.plate.body import left_by
+from lamb.sections import (
+    Layer,
+    moments,
+    over_directions,
+    plane_stress,
+    plate_laws,
+    sheet_layers,
+    through_thickness,
+)
 from lamb.solid.slabs import delamination_level
 from platecore import Attachment, Delamination, Plate, Thinning
 
@@ -83,9 +92,7 @@ class Step(NamedTuple):
                 bare, (_between(bare, -0.5, split), _between(bare, split, 0.5)), radius, False
             )
         if isinstance(feature, Thinning):
-            left = share(feature.remaining)
-            floor = (1 - left) * {"top": 0, "both": 0.5, "bottom": 1}[feature.face] - 0.5
-            inside = _between(bare, floor, floor + left)
+            inside = _between(bare, *left_by(feature.face, share(feature.remaining), 1))
         else:
             own = sheet_layers(feature.material, feature.thickness, plate.temperature)
             height = rounded(feature.thickness / units.length, lattice)
@@ -112,11 +119,9 @@ def _table(layers: tuple[Layer, ...]) -> NDArray:
     for material, thickness in layers:
         c, loss = material.elasticity.real, np.tan(np.angle(material.elasticity.trace()))
         contraction = (c[0, 2] + c[1, 2]) / (2 * c[2, 2])
-        q = c - np.outer(c[2], c[2]) / c[2, 2]
-        sliding = (q[0, 0] + q[1, 1] - 2 * q[0, 1] + 4 * q[5, 5]) / 8
-        modulus = (q[0, 0] + q[1, 1] + 2 * q[0, 1]) / 4 + sliding
-        shear = (c[3, 3] + c[4, 4]) / 2
-        moduli = modulus, sliding, shear, c[2, 2]
+        in_plane, across = plate_laws(material)
+        mean = over_directions(in_plane.real)
+        moduli = mean[0, 0], mean[2, 2], across.real.trace() / 2, c[2, 2]
         rows.append([thickness, material.density, *moduli, contraction, loss])
     return np.array(rows)
 
@@ -159,8 +164,6 @@ def _between(stack: Stack, bottom: float, top: float) -> Stack:
 def section_of(stack: Stack) -> tuple[NDArray, float, NDArray]:
     """Plate theory's stiffness, its shear stiffness without any factor, and its inertia."""
     bottom, top, density, modulus, sliding, shear, *_ = np.array(stack).T
-    moments = np.array([(top**n - bottom**n) / n for n in (1, 2, 3)])
-    areal = np.multiply.outer(modulus - 2 * sliding, np.outer([1, 1, 0], [1, 1, 0]))
-    laws = areal + np.multiply.outer(sliding, np.diag([2, 2, 1]))
-    stiffness = np.einsum("abl,lij->aibj", moments[[[0, 1], [1, 2]]], laws).reshape(6, 6)
-    return stiffness, moments[0] @ shear, moments @ density
+    h, z = top - bottom, (top + bottom) / 2
+    laws = modulus[:, None, None] * [plane_stress(nu) for nu in 1 - 2 * sliding / modulus]
+    return through_thickness(h, z, laws), h @ shear, moments(h, z) @ density

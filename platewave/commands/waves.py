@@ -18,7 +18,7 @@ def new(
     force: Force = False,
 ) -> None:
     """Write a commented study file to start from."""
-    from platewave.waves import examples, new_study
+    from platewave.starters import examples, new_study
 
     print(f"Wrote {new_study(name, example, force)}. The examples are {', '.join(examples())}.")
 
@@ -34,8 +34,8 @@ def dispersion(
 ) -> None:
     """Tabulate and plot the speeds of the plate's Lamb and SH modes."""
     from platecore.units import to_si
+    from platewave.dispersion_tables import write_dispersion
     from platewave.study import load_wave_study
-    from platewave.waves import write_dispersion
 
     highest = None if max_frequency is None else to_si(max_frequency, "Hz")
     setup = load_wave_study(study)

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from platecore.cache import keep_compiled_code
 from platecore.errors import unknown
 from platecore.files import atomic_output
 from platecore.progress import log
-from platewave.learning import REPORT_FILE, keep_compiled_code
+from platewave.learning import REPORT_FILE
 from platewave.papers.findings import Findings
 from platewave.papers.placement import PlacementPaper
 from platewave.papers.stages import Stages

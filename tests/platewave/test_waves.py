@@ -7,7 +7,7 @@ import xarray as xr
 from PIL import Image
 
 import platewave as pw
-from platewave.waves import examples
+from platewave.starters import examples
 
 PANEL = examples()["coin_panel"]
 SMALL = (

@@ -1,36 +1,19 @@
-"""The guided-wave jobs that go from file to file."""
+"""The files of `platewave dispersion`."""
 
 from contextlib import ExitStack
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 
+from lamb.modes.curves import dispersion, plate_layers
+from lamb.modes.directions import polar
 from platecore import InputError, Laminate, Piezo, Setup
-from platecore.errors import unknown
 from platecore.files import atomic_output, check_output
+from platewave.dispersion_plots import plot_dispersion, plot_polar
 from platewave.pictures import PICTURES
+from platewave.reports import write_table
 
 _MAX_FREQUENCIES = 100_000
-
-
-def examples() -> dict[str, str]:
-    """The text of each bundled study, by name."""
-    folder = files("platewave") / "examples"
-    found = (file for file in folder.iterdir() if file.name.endswith(".toml"))
-    return {f.name[:-5]: f.read_text(encoding="utf-8") for f in sorted(found, key=lambda f: f.name)}
-
-
-def new_study(name: str | Path, example: str | None = None, force: bool = False) -> Path:
-    """Write NAME.toml: the given example, else the one called NAME, else the coin panel."""
-    path = Path(name if str(name).lower().endswith(".toml") else f"{name}.toml")
-    texts = examples()
-    example = example or (path.stem if path.stem in texts else "coin_panel")
-    if example not in texts:
-        raise unknown("example", example, texts)
-    with atomic_output(path, force) as draft:
-        draft.write_text(texts[example], encoding="utf-8")
-    return path
 
 
 def write_dispersion(
@@ -45,11 +28,6 @@ def write_dispersion(
 
     A laminate also gets both against direction, at the excitation's frequency.
     """
-    from lamb.modes.curves import dispersion, plate_layers
-    from lamb.modes.directions import polar
-    from platewave.dispersion_plots import plot_dispersion, plot_polar
-    from platewave.reports import write_table
-
     if not 2 <= points <= _MAX_FREQUENCIES:
         raise InputError(f"{points} frequencies is outside 2 to {_MAX_FREQUENCIES:,}", "points")
     if (path := Path(path)).suffix.lower() in PICTURES:
