@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from math import prod
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,7 +14,7 @@ from jax import Array
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from learn.layers import Chain, max_pool
+from learn.layers import Chain, flatten, global_mean, max_pool
 from platecore import InputError
 
 _TIMM_NAMES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
@@ -37,6 +38,34 @@ def _numbered(*layers: Any) -> Chain:
 
 def _stem_pool(x: Array) -> Array:
     return nnx.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+
+
+class Backbone(Chain):
+    """From [record, row, column, 3] to the last maps.
+
+    Those have lost where an echo lies and how its phase runs across the bands. So with `tiles` it
+    gives their means, joined by each tile's mean of the maps at an eighth of the picture's size.
+    """
+
+    def __init__(self, widths: tuple[int, int], **layers: Any) -> None:
+        super().__init__(**layers)
+        self.early_width, self.last_width = widths
+        self.tiles: tuple[int, int] | None = None
+
+    @property
+    def width(self) -> int:
+        return self.last_width + self.early_width * prod(self.tiles or [0])
+
+    def __call__(self, x: Array) -> Array:  # type: ignore[override]
+        stages, eighth = getattr(self, "features", self), x.shape[1] // 8
+        for name in stages.order:
+            x = getattr(stages, name)(x)
+            if x.shape[1] >= eighth:
+                early = x
+        if not self.tiles:
+            return x
+        tiled = jax.image.resize(early, (len(x), *self.tiles, self.early_width), "linear")
+        return jnp.concatenate([global_mean(x), flatten(tiled)], axis=1)
 
 
 class _Residual(Chain):
@@ -63,7 +92,7 @@ class _Residual(Chain):
         return nnx.relu(super().__call__(x) + self.downsample(x))
 
 
-def _resnet(depths: tuple[int, ...], bottleneck: bool) -> tuple[Chain, int]:
+def _resnet(depths: tuple[int, ...], bottleneck: bool) -> Backbone:
     stages, features = {}, 64
     for stage, depth in enumerate(depths):
         blocks = []
@@ -73,7 +102,7 @@ def _resnet(depths: tuple[int, ...], bottleneck: bool) -> tuple[Chain, int]:
             features = blocks[-1].features
         stages[f"layer{stage + 1}"] = _numbered(*blocks)
     stem = {"conv1": _conv(3, 64, 7, 2), "bn1": _norm(64), "act1": nnx.relu, "pool": _stem_pool}
-    return Chain(**stem, **stages), features
+    return Backbone((512 if bottleneck else 128, features), **stem, **stages)
 
 
 class _DenseLayer(Chain):
@@ -94,7 +123,7 @@ class _DenseLayer(Chain):
         return jax.lax.optimization_barrier(jnp.concatenate([x, super().__call__(x)], axis=-1))
 
 
-def _densenet(depths: tuple[int, ...]) -> tuple[Chain, int]:
+def _densenet(depths: tuple[int, ...]) -> Backbone:
     features = 64
     layers = {"conv0": _conv(3, 64, 7, 2), "norm0": _norm(64), "act0": nnx.relu, "pool": _stem_pool}
     for stage, depth in enumerate(depths, 1):
@@ -111,10 +140,11 @@ def _densenet(depths: tuple[int, ...]) -> tuple[Chain, int]:
                 pool=partial(nnx.avg_pool, window_shape=(2, 2), strides=(2, 2)),
             )
             features //= 2
-    return Chain(features=Chain(**layers, norm5=_norm(features), act5=nnx.relu)), features
+    stages = Chain(**layers, norm5=_norm(features), act5=nnx.relu)
+    return Backbone((512, features), features=stages)
 
 
-def _vgg(depths: tuple[int, ...]) -> tuple[Chain, int]:
+def _vgg(depths: tuple[int, ...]) -> Backbone:
     layers: list[Any] = []
     features = 3
     for filters, depth in zip((64, 128, 256, 512, 512), depths, strict=True):
@@ -122,7 +152,7 @@ def _vgg(depths: tuple[int, ...]) -> tuple[Chain, int]:
             layers += [_conv(features, filters, 3, bias=True), nnx.relu]
             features = filters
         layers.append(max_pool)
-    return Chain(features=_numbered(*layers)), features
+    return Backbone((512, features), features=_numbered(*layers))
 
 
 _BACKBONES = {
@@ -135,9 +165,10 @@ _BACKBONES = {
 }
 
 
-def backbone(name: str) -> tuple[Chain, int]:
-    """The network from [record, row, column, 3] to its last feature maps, and their number."""
-    return _BACKBONES[name][1]()
+def backbone(name: str, tiles: tuple[int, int] | None = None) -> Backbone:
+    network = _BACKBONES[name][1]()
+    network.tiles = tiles
+    return network
 
 
 def pretrained(name: str, source: str | None, shapes: Mapping[str, tuple]) -> dict[str, NDArray]:

@@ -60,10 +60,14 @@ class Waveform(FrontEnd):
 
 
 class EchoWindow(FrontEnd):
-    """The placement paper's input: a span after the direct wave's peak, scaled to a peak of 1."""
+    """The placement paper's input: a span after the direct wave's peak, scaled to a peak of 1.
+
+    A frozen backbone cannot learn to filter out noise, so it gets a `passband`.
+    """
 
     kind: Literal["echo-window"] = "echo-window"
     window: tuple[float, float]
+    passband: tuple[float, ...] | None = None
 
     @property
     def length(self) -> int:
@@ -77,6 +81,8 @@ class EchoWindow(FrontEnd):
 
     def traces(self, signals: Signals) -> NDArray:
         echoes = cut(difference(signals), self.firsts(signals), self.length)
+        if self.passband:
+            echoes = _filtered(echoes, self.passband)
         return ratio(echoes, abs(echoes).max(axis=(1, 2), keepdims=True))
 
 
@@ -129,31 +135,34 @@ class Narrowed(FrontEnd):
         traces = self.traces(sample)
         if not (self.form.baseline or self.mean) and np.mean(traces.mean(axis=0) ** 2) > 0.7:
             return self.changed(mean=traces.mean(axis=0).tolist()).fitted(sample)
-        spectrum = np.mean(abs(fft.rfft(traces)) ** 2, axis=(0, 1), dtype=float) + 1e-20
-        noise = max(np.percentile(spectrum, 20), 0.03 * spectrum.max())
-        clear = np.maximum(1 - noise / uniform_filter1d(spectrum, 3), 1e-3)  # Wiener's filter
-        passband = np.sqrt(clear / clear.max())
+        passband = _passband(traces)
         power = np.mean(_filtered(traces, passband) ** 2, axis=(0, 1), dtype=float)
         power = uniform_filter1d(power, max(3, self.length // 8))
         # It only falls: the quiet before the echoes is where a real baseline leaves its residue.
         power = np.maximum.accumulate(power[::-1])[::-1]
         envelope = np.sqrt(np.maximum(power, max(1e-2 * power.max(), 1e-12)))
-        return self.changed(passband=passband.tolist(), envelope=envelope.tolist())
+        return self.changed(passband=passband, envelope=envelope.tolist())
 
     def finished(self, traces: NDArray) -> NDArray:
         if self.form.is_tap:
             traces = ratio(traces, rms(traces, (1, 2)))
         else:
-            traces = _filtered(traces, np.array(self.passband)) / np.array(
-                self.envelope, np.float32
-            )
+            traces = _filtered(traces, self.passband) / np.array(self.envelope, np.float32)
         if self.shape[1] == 1:  # keeps the first loud cycles from drowning the ringing after them
             traces = np.arcsinh(2 * traces)
         return traces.swapaxes(1, 2)
 
 
-def _filtered(traces: NDArray, passband: NDArray) -> NDArray:
-    return fft.irfft(fft.rfft(traces) * passband.astype(np.float32), traces.shape[-1])
+def _passband(traces: NDArray) -> tuple[float, ...]:
+    """A gain for each frequency, which weakens those that are mostly noise."""
+    spectrum = np.mean(abs(fft.rfft(traces)) ** 2, axis=(0, 1), dtype=float) + 1e-20
+    noise = max(np.percentile(spectrum, 20), 0.03 * spectrum.max())
+    clear = np.maximum(1 - noise / uniform_filter1d(spectrum, 3), 1e-3)  # Wiener's filter
+    return tuple(np.sqrt(clear / clear.max()).tolist())
+
+
+def _filtered(traces: NDArray, passband: tuple[float, ...]) -> NDArray:
+    return fft.irfft(fft.rfft(traces) * np.array(passband, np.float32), traces.shape[-1])
 
 
 def front_end_for(
@@ -180,6 +189,8 @@ def front_end_for(
             f"the echo window of {echoes.length} samples has {max(recorded, 0):.0f} samples of "
             f"{data.name} left to cover; choose a `window` of 8 or more within the records"
         )
+    if network.is_backbone and not form.is_tap:
+        return echoes.changed(passband=_passband(echoes.traces(sample)))
     return echoes
 
 

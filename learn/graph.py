@@ -69,7 +69,7 @@ class Graph:
 
     def _fan(self, name: str, shape: tuple[int, ...]) -> int:
         """Glorot's for the papers, as in their toolkits; He's for ours, with a quiet output."""
-        if self.network.name != "default":
+        if self.network.name != "default" and not self.network.tiles:
             return prod(shape[:-2]) * sum(shape[-2:])
         return shape[0] * (20 if _within(name, "output") else 1)
 

@@ -1,7 +1,7 @@
 """The networks: ours, and the two papers'. Each takes [record, time, channel]."""
 
 from functools import partial
-from math import ceil
+from math import ceil, prod
 from typing import Any
 
 import jax
@@ -11,6 +11,7 @@ from flax import nnx
 from jax import Array
 
 from learn.backbones import backbone
+from learn.conditioning import SignalForm
 from learn.layers import (
     ArrayConv,
     Beams,
@@ -106,16 +107,24 @@ def _placement_paper(
 
 
 def _pretrained(network: Network, outputs: int, rngs: nnx.Rngs) -> Chain:
-    layers, features = backbone(network.name)
+    layers = backbone(network.name, network.tiles)
     return Chain(
         picture=lambda x: (
             (colour_bands(x, network.picture or (224, 224)) - IMAGENET[0]) / IMAGENET[1]
         ),
         backbone=layers,
-        pool=global_mean,
-        standardise=nnx.BatchNorm(features, momentum=0.9, rngs=rngs),
-        output=nnx.Linear(features, outputs, rngs=rngs),
+        pool=flatten if network.tiles else global_mean,
+        standardise=nnx.BatchNorm(layers.width, momentum=0.9, rngs=rngs),
+        output=nnx.Linear(layers.width, outputs, rngs=rngs),
     )
+
+
+def fitted(network: Network, form: SignalForm) -> Network:
+    """A backbone for guided waves gets about 32 tiles: a row for each channel, up to eight."""
+    if not network.is_backbone or network.tiles or form.is_tap:
+        return network
+    rows = min(prod(form.channels), 8)
+    return network.changed(tiles=(rows, min(32 // rows, 16)))
 
 
 def _plane(x: Array) -> Array:

@@ -46,6 +46,7 @@ def _known_network(name: str) -> str:
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Filters = Annotated[int, Field(ge=1, le=1024)]
 Pixels = Annotated[int, Field(ge=8, le=2048)]
+Tiles = Annotated[int, Field(ge=1, le=16)]
 Delay = Annotated[float, si("s"), within(-1, 1, "s", "0.06 ms")]
 
 
@@ -54,7 +55,8 @@ class Network(Description):
 
     `window` is the span after the direct wave's peak. `picture` is [rows, columns] of the
     colour-band picture; without it the paper's network takes the native array, and a backbone
-    224 × 224. `weights` is a backbone's folder, file or name on the hub.
+    224 × 224. `weights` is a backbone's folder, file or name on the hub. `tiles` is the [rows,
+    columns] in which its head also sees early maps; `train` chooses them for guided waves.
     """
 
     name: Annotated[str, ANY_CASE, AfterValidator(_known_network)] = "default"
@@ -63,10 +65,13 @@ class Network(Description):
     window: tuple[Delay, Delay] = (0.06e-3, 0.52e-3)
     picture: tuple[Pixels, Pixels] | None = None
     weights: str | None = None
+    tiles: tuple[Tiles, Tiles] | None = None
 
     @model_validator(mode="after")
     def _options_apply(self) -> Self:
-        applies = {"name", "window", "picture", "weights"} if self.is_backbone else {"name"}
+        applies = {"name"}
+        if self.is_backbone:
+            applies |= {"window", "picture", "weights", "tiles"}
         if self.name == "placement-paper":
             applies |= {"kernel", "filters", "window", "picture"}
         for option, field in type(self).model_fields.items():

@@ -18,6 +18,7 @@ from learn.frontends import front_end_for
 from learn.graph import Graph
 from learn.loop import Schedule
 from learn.model import Design, Model, load_model
+from learn.networks import fitted
 from learn.runs import fingerprint, run_in, scanned
 from learn.scores import headline
 from learn.settings import WHOLE_BACKBONE, Network, Training
@@ -49,6 +50,7 @@ def train(
     target = _new_target(data, training.target)
     data = data.selected(target.known(data))
     seen, front_end = scanned(data), front_end_for(network, data, training.baseline)
+    network = fitted(network, front_end.form)
     design = Design(network=network, front_end=front_end, target=target, training=training)
     usual = network.recipe.transfer if network.is_backbone else ()
     graph = design.graph.freezing(usual if training.freeze is None else training.freeze)

@@ -12,6 +12,7 @@ from safetensors.numpy import save_file
 
 import learn
 from learn import backbones
+from learn.checkpoint import read_arrays, write_arrays
 from learn.graph import Graph
 from learn.layers import ArrayConv, Beams, Dropout, NormPool, TimeConv
 from learn.networks import colour_bands
@@ -94,6 +95,38 @@ def test_a_frozen_backbone_stays_as_it_was_loaded(resnet_folder, echoes):
     )
     training_loss = model.histories[0][:, 1]
     assert training_loss[-1] < 0.5 * training_loss[0]
+
+
+def test_a_backbone_keeps_the_direction_of_a_noisy_echo(resnet_folder, echoes):
+    def noisy(count, seed):
+        data = echoes(count, seed)
+        data.data["signal"] += 2e-11 * np.random.default_rng(seed).normal(size=data.signal.shape)
+        return data
+
+    network = learn.Network(name="resnet18", weights=str(resnet_folder), picture=(32, 32))
+    model = learn.train(noisy(240, 0), network, epochs=20)
+    assert model.design.network.tiles == (4, 8)
+    passband = model.design.front_end.passband  # 20 kHz is a fifth of the way up
+    assert passband[len(passband) // 5] > 0.9 and np.mean(passband[len(passband) // 2 :]) < 0.2
+    assert model.evaluate(noisy(120, 1)).network.headline > 0.7
+
+
+def test_a_backbone_saved_without_tiles_or_passband_opens(resnet_folder, taps, tmp_path):
+    network = learn.Network(name="resnet18", weights=str(resnet_folder), picture=(32, 32))
+    model = learn.train(taps(16, rate=48e3), network, epochs=1, output=tmp_path)
+    header, arrays = read_arrays(tmp_path / "model.safetensors")
+    del header["design"]["network"]["tiles"], header["design"]["front_end"]["passband"]
+    write_arrays(tmp_path / "older.safetensors", header, arrays)
+    older, unseen = learn.load_model(tmp_path / "older.safetensors"), taps(8, seed=1, rate=48e3)
+    assert older.members[0]["output.kernel"].shape == (512, 2)
+    assert np.array_equal(older.predict(unseen).probabilities, model.predict(unseen).probabilities)
+
+
+@pytest.mark.parametrize("name", ["resnet50", "densenet201", "vgg16"])
+def test_each_family_gives_its_head_the_tiles_of_its_early_maps(name):
+    graph = Graph(learn.Network(name=name, picture=(70, 45), tiles=(2, 3)), (16, 2), 5)
+    weights = {key: jax.ShapeDtypeStruct(shape, "f") for key, shape in graph.shapes.items()}
+    assert jax.eval_shape(graph.run, weights, np.zeros((1, 16, 2), "f"))[0].shape == (1, 5)
 
 
 def test_weights_of_another_network_are_refused(resnet_folder, tmp_path):
