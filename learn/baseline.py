@@ -54,8 +54,8 @@ class SpectrumBaseline:
             if len(present) > 1:
                 quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
                 with quiet, threadpool_limits(1):  # threads only slow a fit this small
-                    fit = LogisticRegression(C=0.1, class_weight="balanced", tol=1e-3)
-                    fit.fit(scaled, answers)
+                    fit = LogisticRegression(class_weight="balanced", tol=1e-3)
+                    fit.fit(scaled, answers, np.full(len(answers), 0.1))  # as C = 0.1 would
                 scored = present[-len(fit.coef_) :]  # two classes have one score, the second's
                 slopes[:, scored], offsets[scored] = fit.coef_.T, fit.intercept_
         return cls(slopes / spread[:, None], offsets - (mean / spread) @ slopes, constant)

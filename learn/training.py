@@ -232,12 +232,21 @@ def _schedule(design: Design, graph: Graph, fold: Fold, tuning: bool = False) ->
 
 
 def _retained(lesson: Lesson, model: Model) -> float:
-    """A few labels pull a good model too far, so it then keeps part of its old weights."""
+    """The share of its old weights that a good model keeps.
+
+    A few labels pull it too far, and those that it already gets right have nothing to teach.
+    A locator's miss counts as a wrong answer where it equals the spread of the positions.
+    """
     target, count = lesson.design.target, len(lesson.answers)
-    if lesson.design.network.name != "default" or isinstance(target, Positions) or count > 1000:
+    if lesson.design.network.name != "default" or count > 1000:
         return 0.0
     outputs = [lesson.examples.outputs(lesson.graph, w, np.arange(count)) for w in model.members]
-    return 16 / (16 + count) if headline(target, lesson.answers, np.mean(outputs, 0)) >= 0.7 else 0
+    pooled = np.mean(outputs, axis=0)
+    if isinstance(target, Positions):
+        misses = np.hypot(*(pooled[:, :2] - lesson.answers).T)
+        return 3 / (3 + count * float(np.median(misses)) ** 2)
+    wrong = int(np.sum(pooled.argmax(axis=1) != lesson.answers))
+    return 3 / (3 + max(wrong, 1)) if headline(target, lesson.answers, pooled) >= 0.7 else 0
 
 
 def _surer_half(sureness: NDArray, strata: NDArray) -> NDArray:

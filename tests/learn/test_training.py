@@ -123,6 +123,16 @@ def test_fine_tuning_mends_a_changed_plate(tap_model, taps):
     assert score(learn.finetune(tap_model, taps(24, seed=2, pitch=0.75)), unseen) > 0.9
 
 
+def test_fine_tuning_moves_a_model_less_the_fewer_labels_it_gets_wrong(tap_model, taps):
+    def moved(wrong):
+        data = taps(60, seed=2)
+        data.data["label"][:wrong] = "sound"
+        old, new = (m.members[0] for m in (tap_model, learn.finetune(tap_model, data, members=1)))
+        return np.linalg.norm(new["conv3.kernel"] - old["conv3.kernel"])
+
+    assert 0 < moved(0) < 0.4 * moved(12)
+
+
 def test_adapting_helps_without_labels(tap_model, taps):
     unseen = taps(seed=1, pitch=0.9, noise=0.5)
     adapted = learn.adapt(tap_model, taps(200, seed=2, pitch=0.9, noise=0.5, label=None))
