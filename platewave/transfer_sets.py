@@ -8,6 +8,7 @@ from scipy.signal import periodogram
 
 from lamb import dispersion
 from learn.dataset import Dataset, open_dataset
+from learn.scores import places_of
 from learn.splits import Split, groups_of
 from platecore import InputError, Recording
 from platewave.study import Study
@@ -50,8 +51,8 @@ def resembling(study: Any, data: Dataset, target: str) -> Any:
             dispersion(study.plate, study.excitation.centre_frequency)["A0"].wavelength[0] / 2
         )
         if not is_varied and target == "position":
-            box = points.min(axis=0) - half_wave, points.max(axis=0) + half_wave
-            draws["damage.at"], table = np.array(box).tolist(), {"records": _POSITIONS} | table
+            box = searched(study, data) + np.array([[-half_wave], [half_wave]])
+            draws["damage.at"], table = box.tolist(), {"records": _POSITIONS} | table
         elif not is_varied:
             apart = np.linalg.norm(points[:, None] - points, axis=-1)
             draws["damage.at"] = {"spread": min(half_wave, apart[apart > 0].min(initial=1) / 3)}
@@ -60,6 +61,12 @@ def resembling(study: Any, data: Dataset, target: str) -> Any:
     if not (table.get("snr") or table.get("effects") or any("effects" in key for key in given)):
         draws["effects.white_snr"] = (signal_to_noise(data) + np.array([-6, 6])).tolist()
     return study.changed(dataset=table | {"random": draws | given})
+
+
+def searched(study: Any, data: Dataset) -> NDArray:
+    """The lowest and the highest corner of the damage's places, in the study and in the data."""
+    places = np.vstack([study.damage.points, places_of(data)])
+    return np.array([np.nanmin(places, axis=0), np.nanmax(places, axis=0)])
 
 
 def signal_to_noise(data: Dataset) -> float:

@@ -27,6 +27,7 @@ from platewave.transfer_sets import (
     in_simulated_classes,
     nearest_class,
     resembling,
+    searched,
     without_baseline,
 )
 
@@ -86,15 +87,15 @@ def transfer(
     if not 1 <= seeds <= 100:
         raise InputError(f"{seeds} is outside 1 to 100", "seeds")
     training, data = Training(**settings), learn.open_dataset(data)
-    data = data.selected(data.faults == "")
+    data = data.selected((data.faults == "") | training.keep_faulty)
     target = training.target or ("position" if data.get("label") is None else "label")
     _check(study, data, target)
-    whole, is_mapped = data, True
+    whole, is_mapped = data.selected(data.is_labelled) if target == "label" else data, True
     if target == "position":
-        data = data.selected(np.isfinite(places_of(data)).all(axis=1))
+        data = data.selected(_is_placed(data))
         strata = np.zeros(len(data), int)
     else:
-        data, is_mapped = in_simulated_classes(study, data)
+        data, is_mapped = in_simulated_classes(study, whole)
         strata = np.unique(np.asarray(data.get("label")), return_inverse=True)[1]
     splits = [divided(data, strata, training.split, training.seed + n) for n in range(seeds)]
     counts = _counts(labels, strata.max() + 1, min(len(pool) for pool, _ in splits))
@@ -143,10 +144,12 @@ def transfer(
 
 
 def _check(study: Any, data: Dataset, target: str) -> None:
-    if data.get("label" if target == "label" else "x") is None:
+    if not (data.is_labelled if target == "label" else _is_placed(data)).any():
+        missing = "`label`" if target == "label" else "`x` and `y`"
+        if data.get("label") is None and data.get("x") is None:
+            missing = "`label`, or `x` and `y`,"
         raise InputError(
-            f"{data.name} has no {'`label`' if target == 'label' else '`label`, or `x` and `y`,'} "
-            "to learn; `platewave import --labels` adds them"
+            f"{data.name} has no {missing} to learn; `platewave import --labels` adds them"
         )
     if not isinstance(study, Study):
         if data.channels != (1, 1) or target == "position":
@@ -160,6 +163,10 @@ def _check(study: Any, data: Dataset, target: str) -> None:
         raise InputError(
             f"{data.name} needs an axis for the actuators, with one for each in the study"
         )
+
+
+def _is_placed(data: Dataset) -> NDArray:
+    return np.isfinite(places_of(data)).all(axis=1)
 
 
 def _counts(labels: Sequence[int], classes: int, most: int) -> tuple[int, ...]:
@@ -195,17 +202,16 @@ def _curves(
 
 def _imaged(study: Study, data: Dataset, target: str) -> NDArray | None:
     """Each record's position or class by matching, which needs no labels."""
-    assert study.damage
-    points = np.array(study.damage.points)
-    margin = 0.15 * np.ptp(points, axis=0).max() + 0.02
-    (x0, y0), (x1, y1) = points.min(axis=0) - margin, points.max(axis=0) + margin
+    corners = searched(study, data)
+    margin = 0.15 * np.ptp(corners, axis=0).max() + 0.02
+    (x0, y0), (x1, y1) = corners[0] - margin, corners[1] + margin
     try:
         located = image(study, data, region=((x0, y0), (x1, y1)))
     except InputError as error:
         log.warning(f"Imaging is left out: {error}")
         return None
     if target == "position":
-        return np.where(np.isnan(located.positions), points.mean(axis=0), located.positions)
+        return np.where(np.isnan(located.positions), corners.mean(axis=0), located.positions)
     is_faint = (located.peaks < UNEXPLAINED) & bool(dict(study.dataset or {}).get("pristine"))
     return nearest_class(study, np.where(is_faint[:, None], np.nan, located.positions))
 

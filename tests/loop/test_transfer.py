@@ -38,6 +38,7 @@ def test_simulation_reads_another_plate_and_the_model_keeps_the_users_labels(tmp
     parts = [
         pw.Recording(p.data.assign(label=("record", names[p.get("label")]))) for p in data.parts
     ]
+    parts.append(pw.Recording(parts[0].selected([0]).data.assign(label=("record", [""]))))
     study = STUDY.changed(dataset={"shifts": ["8 mm"], "directions": 7, "noise_draws": 3})
     result = transfer(study, parts, tmp_path / "out", labels=[6], seeds=1, members=1)
 
@@ -47,6 +48,27 @@ def test_simulation_reads_another_plate_and_the_model_keeps_the_users_labels(tmp
     assert {row["method"] for row in rows} >= {TUNED, ALONE, IMAGING, SCRATCH}
     assert set(learn.load_model(tmp_path / "out" / "model").design.target.labels) == set(names)
     assert "data:image/png" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_a_few_labels_do_not_spoil_a_locator_that_covers_the_datas_region(cli, tmp_path):
+    """The study names one place, and the data lie all around it."""
+    study = STUDY.changed(damage=STUDY.damage.changed(at=(0.72, 0.6)), calibration={"delay": 0})
+    box = {"damage.at": [(0.66, 0.53), (0.78, 0.67)]}
+    rig = study.changed(
+        plate=stiffened(STUDY.plate, 1.03), dataset={"records": 45, "random": box, "snr": 30}
+    )
+    pw.generate(rig, tmp_path / "rig")
+    pw.save_study(study.changed(dataset={"records": 500}), tmp_path / "study.toml")
+    files = tmp_path / "study.toml", tmp_path / "rig", "-o", tmp_path / "out"
+    options = ["--target", "position", "--labels", "6", "--seeds", "1", "--members", "1"]
+    outcome = cli("transfer", *files, *options)
+
+    assert outcome.status == 0 and "Median miss" in outcome.out
+    rows = csv.DictReader((tmp_path / "out" / "scores.csv").read_text().splitlines())
+    miss = {row["method"]: float(row["score"]) for row in rows}
+    assert max(miss[ALONE], miss[IMAGING]) < 0.008 and miss[SCRATCH] > 2 * miss[TUNED]
+    assert miss[TUNED] < 1.3 * miss[ALONE]
+    assert learn.load_model(tmp_path / "out" / "model").design.target.kind == "position"
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -85,6 +107,8 @@ def test_the_simulated_set_gets_the_datas_noise_unless_it_has_its_own():
         ({"group": range(9)}, {}, "has no `label`"),
         ({"label": [0, 1, 2] * 3, "group": [0, 1, 2] * 3}, {}, "too few groups"),
         ({"label": [0, 1, 2] * 3}, {"labels": [500]}, "outside 6 to 6"),
+        ({"label": [""] * 9}, {}, "has no `label` to learn"),
+        ({"label": [0, 1, 2] * 3}, {"target": "position"}, "has no `x` and `y` to learn"),
         ({"label": [0, 1, 2] * 3}, {"seeds": 0}, "seeds"),
     ],
 )
