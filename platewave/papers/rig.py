@@ -1,7 +1,7 @@
 """Noise-free records of a study: as simulated, or from a virtual rig that differs from it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +12,6 @@ import lamb
 import tap
 from lamb.simulation import recording_of
 from platecore import Recording, Setup
-from platecore.defects import Defect
 from platecore.effects import RigEffects
 from platecore.protocol import Protocol
 from platewave.study import Study
@@ -48,23 +47,12 @@ class Mismatch:
             solver=study.solver.changed(tolerance=self.tolerance * study.solver.tolerance),
         )
 
-    def misplaced(self, points: ArrayLike, rng: Generator) -> NDArray:
-        return np.asarray(points) + rng.normal(0, self.position / np.sqrt(2), np.shape(points))
+    def misplaced(self, points: ArrayLike, rng: Generator, along_x: bool = False) -> NDArray:
+        shares = np.sqrt([1, 0] if along_x else [0.5, 0.5])
+        return np.asarray(points) + rng.normal(0, self.position * shares, np.shape(points))
 
     def gains(self, channels: int, rng: Generator) -> NDArray:
         return rng.uniform(1 - self.gain, 1 + self.gain, (channels, 1)).astype(np.float32)
-
-
-class _ScatteredOnce(lamb.Scattering):
-    """Leaves out the wave that a bar sends back to the coin, which costs nine solves a position."""
-
-    def _returns(self, defect: Defect) -> None:
-        return None
-
-    def together(self, defects: Sequence[Defect]) -> NDArray:
-        """`spectra`, with all the positions read from one solve for each transducer."""
-        shared = set(self.methods(defects)) == {"pristine fields"}
-        return self.joined(defects) if shared else self.spectra(defects)
 
 
 def echoes(study: Study, rig: Mismatch | None = None) -> Recording:
@@ -79,16 +67,18 @@ def echoes(study: Study, rig: Mismatch | None = None) -> Recording:
 
     real, gains = study, np.ones(1, np.float32)
     if rig:
+        off = partial(rig.misplaced, rng=rng, along_x=study.solver.model == "section")
         real = rig.of(study).changed(
-            actuators=[
-                one.changed(at=rig.misplaced(one.centre, rng)) for one in study.each_actuator
-            ],
-            sensors=[one.changed(at=rig.misplaced(one.centre, rng)) for one in study.each_sensor],
+            actuators=[one.changed(at=off(one.centre)) for one in study.each_actuator],
+            sensors=[one.changed(at=off(one.centre)) for one in study.each_sensor],
         )
-        gains, places = rig.gains(len(study.each_sensor), rng), rig.misplaced(places, rng)
+        gains, places = rig.gains(len(study.each_sensor), rng), off(places)
     drives = [study.excitation.changed(frequency=frequency) for frequency in frequencies]
-    engine = _ScatteredOnce(real, drives)
-    spectra = engine.together([study.damage.moved(place) for place in places])
+    # The wave that a bar returns to the coin would take a whole solve for each record's position.
+    engine = lamb.Scattering(real, drives, returns=False)
+    defects = [study.damage.moved(place) for place in places]
+    shared = set(engine.methods(defects)) == {"pristine fields"}
+    spectra = engine.joined(defects) if shared else engine.spectra(defects)  # in one batch
     scattered = np.stack([engine.signals(spectra, drive) for drive in drives], axis=1)
     baseline = np.broadcast_to([engine.baseline(drive) for drive in drives], scattered.shape)
     signal, baseline = (

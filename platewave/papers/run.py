@@ -26,13 +26,13 @@ def rerun_paper(paper: str | Paper, output: str | Path, force: bool = False) -> 
         if paper.lower() not in PAPERS:
             raise unknown("paper", paper, PAPERS)
         paper = PAPERS[paper.lower()]()
-    stages = Stages.opened(Path(output), repr(paper), force)
-    log.info(
-        "The whole study takes about %d minutes on one core. The same command resumes it.",
-        paper.MINUTES,
-    )
-    keep_compiled_code()
-    findings = paper.findings(stages)
+    with Stages.opened(Path(output), repr(paper), force) as stages:
+        log.info(
+            "The whole study takes about %d minutes on one core. The same command resumes it.",
+            paper.MINUTES,
+        )
+        keep_compiled_code()
+        findings = paper.findings(stages)
     with atomic_output(output, force=True) as draft:
         draft.mkdir()
         for table in findings.tables:

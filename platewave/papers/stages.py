@@ -3,7 +3,8 @@
 import json
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ from typing import Any, Self
 import learn
 from learn.model import MODEL_FILE, Model
 from platecore import InputError, Recording, open_recording
-from platecore.files import atomic_output, check_output
+from platecore.files import atomic_output, check_output, claimed
 from platecore.progress import log
 
 _SETTINGS = "settings.txt"
@@ -24,18 +25,21 @@ class Stages:
     folder: Path
 
     @classmethod
-    def opened(cls, output: Path, settings: str, force: bool) -> Self:
-        """The stages in `output`, if they were made with these settings."""
-        if output.is_file():
-            raise InputError(f"{output} is a file; a study needs a folder, so choose another name")
+    @contextmanager
+    def opened(cls, output: Path, settings: str, force: bool) -> Iterator[Self]:
+        """The stages in `output`, if they were made with these settings, kept from other runs."""
         folder = output / "stages"
         note = folder / _SETTINGS
-        if force or not note.is_file() or note.read_text("utf-8") != settings:
-            check_output(output, force)
-            if note.is_file():  # so the folder is ours
-                shutil.rmtree(folder)
-            _write(note, settings)
-        return cls(folder)
+        resumes = not force and note.is_file() and note.read_text("utf-8") == settings
+        if output.is_file():
+            raise InputError(f"{output} is a file; name a folder for the output")
+        check_output(output, force or resumes)
+        with claimed(folder, shown=output):
+            if not resumes:
+                if note.is_file():  # so the folder is ours
+                    shutil.rmtree(folder)
+                _write(note, settings)
+            yield cls(folder)
 
     def recording(self, name: str, make: Callable[[], Recording]) -> Recording:
         path = self._made(f"{name}.nc", lambda path: make().save(path))

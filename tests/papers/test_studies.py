@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +12,7 @@ import learn
 from learn.model import digests
 from platecore import InputError, Recording
 from platecore.protocol import Protocol
-from platewave.papers import panels, rerun_paper, strip
+from platewave.papers import panels, rerun_paper, section
 from platewave.papers.placement import PlacementPaper
 from platewave.papers.stages import Stages
 from platewave.papers.tapping import TapPaper
@@ -59,7 +60,7 @@ class Matcher:
 
 
 def test_the_placement_study_tests_on_the_rig_and_tabulates_each_panel(cli, tmp_path, monkeypatch):
-    for module in (panels, strip):
+    for module in (panels, section):
         monkeypatch.setattr(module, "echoes", made_up_echoes)
     monkeypatch.setattr(learn, "train", Matcher)
     monkeypatch.setattr(learn, "finetune", lambda old, data, **_: Matcher(data, old.design.network))
@@ -110,11 +111,19 @@ def test_a_small_tap_study_runs_and_then_resumes_without_work(tmp_path, monkeypa
 
 
 def test_forcing_starts_again_and_spares_the_users_files(tmp_path):
-    assert Stages.opened(tmp_path, "a", force=False).result("sum", lambda: 1) == 1
-    (tmp_path / "notes.txt").write_text("mine")
-    assert Stages.opened(tmp_path, "a", force=False).result("sum", lambda: 2) == 1
-    assert Stages.opened(tmp_path, "a", force=True).result("sum", lambda: 3) == 3
-    assert (tmp_path / "notes.txt").exists()
+    for force, made, kept in ((False, 1, 1), (False, 2, 1), (True, 3, 3)):
+        with Stages.opened(tmp_path, "a", force) as stages:
+            assert stages.result("sum", partial(int, made)) == kept
+        assert made == 1 or (tmp_path / "notes.txt").exists()
+        (tmp_path / "notes.txt").write_text("mine")
+
+
+def test_a_second_run_cannot_force_away_the_stages_of_the_first(tmp_path):
+    with Stages.opened(tmp_path, "a", force=False) as stages:
+        stages.result("sum", lambda: 1)
+        with pytest.raises(InputError, match="another run"):
+            rerun_paper("tap", tmp_path, force=True)
+        assert stages.result("sum", lambda: 2) == 1
 
 
 def test_mistakes_are_refused_before_any_work(cli, tmp_path):

@@ -25,8 +25,8 @@ _IN_THE_PAPER = {"noise": "100 at 0 mm, wrong at 5 mm", "noise and shifts": "rig
 
 def shifted_notch(study: Study, mismatch: Mismatch, stages: Stages) -> Table:
     moved = study.changed(dataset={"shifts": TEST_SHIFTS, "directions": 1})
-    simulated = stages.recording("strip-simulation", partial(echoes, study))
-    rig = stages.recording("strip-rig", partial(echoes, moved, mismatch))
+    simulated = stages.recording("section-simulation", partial(echoes, study))
+    rig = stages.recording("section-rig", partial(echoes, moved, mismatch))
     shifts = np.tile(rig.data["shift"].values, len(RATIOS))
 
     def at_each_ratio(clean: Recording, seed: int) -> list[Recording]:
@@ -40,7 +40,7 @@ def shifted_notch(study: Study, mismatch: Mismatch, stages: Stages) -> Table:
     standard = simulated.selected(simulated.get("shift") == 0)
     for name, network in NETWORKS.items():
         for varied, clean in zip(_IN_THE_PAPER, (standard, simulated), strict=True):
-            stage = f"strip-{network.name}-{varied.split()[-1]}"
+            stage = f"section-{network.name}-{varied.split()[-1]}"
             answers = Answers.staged(stages, stage, partial(tested, network, clean))
             scores = [percent(answers.accuracy(shifts == each)) for each in (0, *TEST_SHIFTS)]
             reported = "" if network.name == "default" else _IN_THE_PAPER[varied]
