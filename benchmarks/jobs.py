@@ -117,9 +117,9 @@ JOBS = {
         ("measured",),
     ),
     "transfer": Job(
-        "The same",
-        "pw.transfer(study('plain.toml'), 'measured', 'out')",
-        "transfer plain.toml measured -o out",
+        "The same, one seed",
+        "pw.transfer(study('plain.toml'), 'measured', 'out', seeds=1)",
+        "transfer plain.toml measured -o out --seeds 1",
         ("measured",),
     ),
     "calibrate": Job(
@@ -173,16 +173,16 @@ def timed(job: Job, size: str, folder: Path) -> tuple[float, float, float, float
         (folder / "out").mkdir()
         return folder
 
-    with tempfile.TemporaryDirectory() as cache:
-        caches = {"PLATEWAVE_CACHE": cache, "NUMBA_CACHE_DIR": cache}
-        cold, warm = (
-            command(*line.split(), folder=cleared(), **caches)
-            if line
-            else python("-c", f"{PRELUDE}; {call}", folder=cleared(), **caches)
-            for _ in range(2)
-        )
-    # A short call is made twice, so that the first loads the libraries and fills the cache.
-    inside = min(called(call, cleared()) for _ in range(1 + (warm.seconds < 10)))
+    shutil.rmtree(cache := os.environ["PLATEWAVE_CACHE"], ignore_errors=True)
+    cold, warm = (
+        command(*line.split(), folder=cleared(), NUMBA_CACHE_DIR=cache)
+        if line
+        else python("-c", f"{PRELUDE}; {call}", folder=cleared(), NUMBA_CACHE_DIR=cache)
+        for _ in range(2)
+    )
+    if size == SIZES[0] and warm.seconds < 10:  # to load the libraries
+        called(call, cleared())
+    inside = called(call, cleared())
     return cold.seconds, warm.seconds, inside, max(cold.megabytes, warm.megabytes)
 
 
