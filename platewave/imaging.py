@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.imaging import METHODS, Difference, Image, Imager, Region
+from lamb.imaging import FAINT, METHODS, Difference, Image, Imager, Region
 from learn.dataset import Data, Dataset, open_dataset
 from platecore import InputError, Recording
 from platecore.errors import unknown
@@ -19,8 +19,7 @@ from platewave.study import Study
 
 MAX_BASELINES = 200
 _BLOCK_PIXELS = 20_000_000  # of the images in hand at a time
-UNEXPLAINED = 0.15  # a match that explains less is not trusted
-_FAINT = 1e-5
+_SIMULATED = "the simulated baseline"
 _ALIASES = {"das": "delay-and-sum", "match": "matched", "matching": "matched"}
 
 
@@ -32,6 +31,7 @@ class Located:
     records: NDArray
     positions: NDArray  # [record, (x, y)]; NaN where the record equals its baseline
     peaks: NDArray  # for matching, the share of the scattered energy that is explained
+    is_found: NDArray  # whether the peak is more than noise, or a simulated baseline's error
     levels: NDArray  # of the scattered waves, relative to the baseline
     stretches: NDArray
     truth: NDArray  # the positions that the data give, or NaN
@@ -55,18 +55,25 @@ class Located:
             f"Record {self.records[0]} differs from {self.source} by {self.levels[0]:.1%}. Its "
             f"image peaks at {place(tuple(self.positions[0].round(4)))}"
         )
-        if self.method != "matched":
+        if self.method == "matched":
+            text += f", where a defect explains {self.peaks[0]:.0%} of that difference"
+        if self.is_found[0]:
             return f"{text}."
-        doubt = " That is too little to trust." if self.peaks[0] < UNEXPLAINED else ""
-        return f"{text}, where a defect explains {self.peaks[0]:.0%} of that difference.{doubt}"
+        cause = "the simulation's error" if self.source == _SIMULATED else "drift"
+        return f"No defect is found. {text}. Noise or {cause} could give as much."
 
     def __str__(self) -> str:
-        if not len(misses := 1e3 * self.misses):
-            return self.verdict
-        return (
-            f"{self.verdict}\nOver {len(misses)} known positions the median miss is "
-            f"{np.median(misses):.1f} mm, and 90 % are within {np.percentile(misses, 90):.1f} mm."
-        )
+        lines = [self.verdict]
+        if len(self.records) > 1:
+            lines.append(
+                f"A defect is found in {self.is_found.sum()} of {len(self.records)} records."
+            )
+        if len(misses := 1e3 * self.misses):
+            lines.append(
+                f"Over {len(misses)} known positions the median miss is {np.median(misses):.1f} "
+                f"mm, and 90 % are within {np.percentile(misses, 90):.1f} mm."
+            )
+        return "\n".join(lines)
 
 
 def image(
@@ -91,7 +98,7 @@ def image(
     if output is not None:
         check_output(output, force)
     data = open_dataset(data)
-    rows, first = [], None
+    rows, first, is_simulated = [], None, baseline is None and not data.has_baseline
     for imager, records, subtract in _batches(study, data, baseline, record, region):
         pixels = imager.scene.pixels.size
         log.info(f"Imaging {len(records):,} record(s) on {pixels:,} pixels, by {method}")
@@ -100,8 +107,10 @@ def image(
             images = imager.images(differences, method)
             first = first or (images[0], differences[0], imager)
             for number, picture, each in zip(block, images, differences, strict=True):
-                peak = picture.peak if each.level > _FAINT else (np.nan, np.nan)
-                rows.append((number, *peak, np.nanmax(picture.values), each.level, each.stretch))
+                point = picture.peak if each.level > FAINT else (np.nan, np.nan)
+                peak = np.nanmax(picture.values)
+                is_found = imager.finds(each, peak, method, is_simulated)
+                rows.append((number, *point, peak, is_found, each.level, each.stretch))
     assert first
     (picture, difference, imager), table = first, np.array(sorted(rows))
     records, x, y = table[:, 0].astype(int), data.get("x"), data.get("y")
@@ -112,13 +121,14 @@ def image(
         records,
         table[:, 1:3],
         table[:, 3],
-        table[:, 4],
+        table[:, 4] > 0,
         table[:, 5],
+        table[:, 6],
         truth[records],
         {method: picture} | others,
         difference,
         imager,
-        "its baseline" if baseline is not None or data.has_baseline else "the simulated baseline",
+        _SIMULATED if is_simulated else "its baseline",
     )
     if output is not None:
         from platewave.imaging_plots import write_images

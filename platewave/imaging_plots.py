@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 
 from lamb.imaging import Image
@@ -32,10 +33,11 @@ def write_images(located: "Located", name: str, folder: Path) -> None:
         {key.replace("-", "_"): (("y", "x"), each.values) for key, each in located.images.items()},
         {axis: (axis, getattr(first, axis), {"units": "m"}) for axis in "xy"},
     ).to_netcdf(folder / "images.nc", engine="h5netcdf")
-    values = np.column_stack([located.positions, located.peaks, located.levels, located.stretches])
+    columns = located.positions, located.peaks, located.levels, located.stretches, located.is_found
+    values = np.column_stack(columns)
     write_table(
         folder / "positions.csv",
-        ["record", "x", "y", "peak", "level", "stretch"],
+        ["record", "x", "y", "peak", "level", "stretch", "found"],
         ([n, *(f"{v:.6g}" for v in row)] for n, row in zip(located.records, values, strict=True)),
     )
     write_report(
@@ -72,7 +74,7 @@ def other_images(located: "Located") -> Figure:
     return figure
 
 
-def _draw(axes: Axes, located: "Located", image: Image):  # type: ignore[no-untyped-def]
+def _draw(axes: Axes, located: "Located", image: Image) -> QuadMesh:
     setup, relative = located.imager.setup, image.values / (np.nanmax(image.values) or 1)
     draw_plate(axes, setup)
     mesh = axes.pcolormesh(1e3 * image.x, 1e3 * image.y, relative, cmap="Blues", vmin=0, vmax=1)

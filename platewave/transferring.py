@@ -19,7 +19,7 @@ from platecore.progress import log, step
 from platewave import learning
 from platewave.calibrating import Calibrated, calibrate
 from platewave.generation import generate
-from platewave.imaging import UNEXPLAINED, image
+from platewave.imaging import image
 from platewave.measured import record_count
 from platewave.study import Study, save_study
 from platewave.transfer_sets import (
@@ -212,7 +212,7 @@ def _imaged(study: Study, data: Dataset, target: str) -> NDArray | None:
         return None
     if target == "position":
         return np.where(np.isnan(located.positions), corners.mean(axis=0), located.positions)
-    is_faint = (located.peaks < UNEXPLAINED) & bool(dict(study.dataset or {}).get("pristine"))
+    is_faint = ~located.is_found & bool(dict(study.dataset or {}).get("pristine"))
     return nearest_class(study, np.where(is_faint[:, None], np.nan, located.positions))
 
 

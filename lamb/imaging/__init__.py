@@ -2,7 +2,7 @@
 
 from lamb.imaging.band import Band
 from lamb.imaging.compensation import Difference, compensated
-from lamb.imaging.imager import METHODS, Imager
+from lamb.imaging.imager import FAINT, METHODS, Imager
 from lamb.imaging.scene import Image, Region
 
-__all__ = ["METHODS", "Band", "Difference", "Image", "Imager", "Region", "compensated"]
+__all__ = ["FAINT", "METHODS", "Band", "Difference", "Image", "Imager", "Region", "compensated"]

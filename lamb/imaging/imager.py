@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lamb.imaging.band import STRIDE, Band
 from lamb.imaging.compensation import Difference, compensated
-from lamb.imaging.matching import matched
+from lamb.imaging.matching import least_share, matched
 from lamb.imaging.rays import Focus, rapid
 from lamb.imaging.scene import Image, Region, Scene
 from lamb.imaging.synthetic import SyntheticBaseline, without
@@ -18,6 +18,7 @@ from platecore.defects import Defect
 from platecore.errors import unknown
 
 METHODS = ("matched", "delay-and-sum", "music", "rapid")
+FAINT = 1e-5  # a level of change that is only rounding
 _LOUDEST = 4  # times the median channel's share of change
 
 
@@ -104,6 +105,15 @@ class Imager:
             )
             images.append(scene.image(focus.music(record) if method == "music" else power))
         return images
+
+    def finds(self, difference: Difference, peak: float, method: str, is_simulated: bool) -> bool:
+        """Whether an image's peak is a defect. `is_simulated` is said of the baseline."""
+        # Where echoes count, a simulated one comes from a grid and has that grid's errors.
+        is_rough = is_simulated and not self.scene.is_unbounded
+        if difference.level <= max(FAINT, 2 * self.setup.solver.tolerance * is_rough):
+            return False
+        channels = np.count_nonzero(difference.scattered.any(axis=-1))
+        return method != "matched" or peak > least_share(self.scene, self.time, channels)
 
     @cached_property
     def _synthetic(self) -> SyntheticBaseline:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 from scipy.signal.windows import tukey
-from scipy.special import hankel2
+from scipy.special import betainccinv, hankel2
 
 from lamb.imaging.scene import Scene
 from lamb.imaging.synthetic import without
@@ -23,6 +23,8 @@ from platecore.progress import progress
 
 _FREE_ORDERS, _MOST_ORDERS = 3, 8
 _VALUES = 8_000_000  # in hand at a time
+_FALSE_ALARMS = 0.01  # the share of records of noise alone that may pass for a defect
+_DRIFT = 0.15  # what a match can explain of changes that are not noise
 _TRUST = 0.75  # the described defect is kept while it explains this much of what any could
 
 
@@ -54,6 +56,16 @@ def matched(
                 advance(len(signals))
     best = scores.max(axis=(2, 3))
     return np.where((best[-1] >= _TRUST * best[0])[:, None, None], scores[-1], scores[0])
+
+
+def least_share(scene: Scene, time: NDArray, channels: int) -> float:
+    """What a match must explain to be taken for a defect, and not for noise or drift."""
+    band, unknowns = scene.band, _FREE_ORDERS * len(scene.modes)
+    values = channels * ((band.high - band.low) / (2 * np.pi) * (time[-1] - time[0]) - 1)
+    places = scene.is_sought.sum() * (4 * scene.pitch / scene.wavelength(scene.modes[0])) ** 2
+    # The share of noise that lies in a few given signals has a beta distribution.
+    by_chance = betainccinv(unknowns, max(values - unknowns, 1), _FALSE_ALARMS / max(places, 1))
+    return max(by_chance, _DRIFT)
 
 
 def _energy(values: NDArray) -> NDArray:

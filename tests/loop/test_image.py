@@ -120,6 +120,31 @@ def test_matching_sees_behind_a_bar_among_edge_echoes():
     assert miss(located.images["delay-and-sum"].peak, hole) > 15
 
 
+def test_noise_is_not_taken_for_a_defect_and_a_defect_in_that_noise_is():
+    signal, baseline = signals(ARRAY)
+    size = 0.5 * (signal - baseline).std()
+    noise = size * np.random.default_rng(0).standard_normal((21, *signal.shape))
+    data = recorded(ARRAY, *(noise + np.array([baseline] * 20 + [signal])))
+    located = image(ARRAY, data, baseline=recorded(ARRAY, baseline), region=NEAR)
+    assert located.peaks[:20].max() > 0.15 and located.is_found.tolist() == [False] * 20 + [True]
+    assert str(located).startswith("No defect is found") and "in 1 of 21" in str(located)
+
+
+def test_a_simulated_baseline_among_echoes_finds_a_hole_and_not_its_own_error():
+    hole = pw.Hole(at=(0.12, 0.09), diameter="20 mm")
+    points = [(0.03, 0.11), (0.17, 0.03), (0.17, 0.12), (0.1, 0.02)]
+    study = ARRAY.changed(
+        plate=SHEET.changed(size=(0.2, 0.15), edges="clamped"),
+        actuators=[ARRAY.actuators[0].moved((0.05, 0.04))],
+        sensors=[pw.Displacement(at=points, diameter="10 mm")],
+        damage=None,
+        solver=pw.Solver(tolerance=0.05),
+    )
+    true = pw.simulate(study.changed(defects=[hole], solver={"tolerance": 0.04}), baseline=True)
+    located = image(study, recorded(study, true.signal[0], true.baseline[0]))
+    assert located.is_found.tolist() == [True, False] and miss(located.positions[0], hole) < 5
+
+
 def test_heat_gains_and_a_late_trigger_are_taken_out_and_the_defect_is_left():
     far = ARRAY.changed(
         sensors=[ARRAY.sensors[0].changed(grid=ARRAY.sensors[0].grid.changed(pitch=0.15))]
