@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.calibration.model import DELAY, RESPONSE, ROLES, Model
+from lamb.calibration.model import DELAY, LEAKS, RESPONSE, ROLES, Model
 from lamb.calibration.refinement import Problem, Solution
 from lamb.calibration.search import Starts, starts
 
@@ -18,8 +18,9 @@ def chosen(model: Model, offered: frozenset[str], position_error: float) -> Acco
     found, best = _searched(plain)
     if np.mean(best[1].misfit) > _worthwhile(plain):
         other, leaky = _searched(replace(plain, free=plain.free | {"crosstalk"}))
-        # Even noise loses the four values in which crosstalk is sought.
-        if np.mean(leaky[1].misfit) < 0.85 * np.mean(best[1].misfit) * (1 - 4 / leaky[0].samples):
+        # Even noise loses the values in which crosstalk is sought.
+        left = np.mean(best[1].misfit) * (1 - LEAKS / leaky[0].samples)
+        if np.mean(leaky[1].misfit) < 0.85 * left:
             found, best = other, leaky
     plain, reached = best[0], [best[1].state]
     additions = dict.fromkeys(offered & {*names} for names in (["response"], ROLES, offered))
@@ -34,7 +35,8 @@ def chosen(model: Model, offered: frozenset[str], position_error: float) -> Acco
     pair = best, (other_way, other_way.refined(best[1].state))
     leaky, tight = sorted(pair, key=lambda account: "crosstalk" not in account[0].free)
     best = leaky if _is_better(leaky, tight) else tight
-    if {"stiffness", "thickness"} <= offered:
+    # Loose transducers can stand in for a wrong thickness, which would then pass for exact.
+    if {"stiffness", "thickness"} <= offered and best[0].free.isdisjoint(ROLES):
         best = _held_if_needless(best, "thickness", 1.0)
     return _held_if_needless(best, "damping", 0.1) if "damping" in offered else best
 

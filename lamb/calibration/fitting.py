@@ -20,6 +20,7 @@ from platecore.progress import progress
 UNKNOWNS = ("stiffness", "thickness", "damping", "delay", "response", *ROLES)
 POSITION_ERROR = 1.5e-3
 _ROUNDS = 6
+_FAR = 0.18  # a change of speed after which the search is made again, on a new simulation
 _WORST_RESIDUAL = 0.85
 
 
@@ -66,6 +67,8 @@ def calibrate(
     with progress("Calibrating", _ROUNDS) as advance:
         for round_number in range(_ROUNDS):
             if searches:
+                # What an earlier search made of the rig only made up for its want of range.
+                state = np.where(np.arange(len(state)) < DELAY, state, unknowns.described)
                 model = _simulated(unknowns, whole, state, offered, WIDEST)
                 problem, solution = chosen(model, offered, position_error)
                 full = replace(problem, free=offered | problem.free)
@@ -78,7 +81,7 @@ def calibrate(
             speed = abs((state - model.centre)[:2] @ [0.5, "stiffness" not in offered])
             if searches:
                 loosest = full.deviations(solution)
-            searches = speed > 0.9 * np.log(WIDEST) and round_number < 2
+            searches = speed > _FAR and round_number < 2
             if not searches and _is_near(model, state):
                 break
     fit = _result(problem, solution, loosest)

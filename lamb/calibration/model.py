@@ -17,6 +17,7 @@ from platecore.calibration import Calibration, Response, stiffened
 # and thickness are logarithms of factors on the described ones.
 STIFFNESS, THICKNESS, DAMPING, DELAY, RESPONSE, SHARED = 0, 1, 2, 3, slice(4, 10), 10
 ROLES = "actuators", "sensors"
+LEAKS = 6  # the signals that span crosstalk on each trace
 _KNOTS = 7
 
 
@@ -98,9 +99,11 @@ class Model:
         return self.traces.delayed(self.transfer(state), state[DELAY])
 
     def crosstalk(self, delay: float) -> NDArray:
-        """Four signals that span the drive, leaking in with any phase and a small lag."""
+        """Signals that span the drive, leaking in with any phase and a small lag."""
         slope = self.traces.omega / self.traces.omega.mean() - 1
-        return self.traces.delayed(np.kron([[1], [1j]], [slope**0, slope]), delay)
+        return self.traces.delayed(
+            np.kron([[1], [1j]], slope ** np.arange(LEAKS // 2)[:, None]), delay
+        )
 
     def response(self, state: NDArray) -> Response | None:
         if not state[RESPONSE].any():
@@ -120,7 +123,7 @@ class Model:
         most_regained = 6 / (self.traces.omega.mean() * self.traces.span)  # three nepers
         least = max(self.centre[DAMPING] - most_regained, 0)
         state[DAMPING] = np.clip(state[DAMPING], least, self.unknowns.most_damping)
-        state[:2] = np.clip(state[:2], self.centre[:2] - 0.6, self.centre[:2] + 0.6)
+        state[:2] = np.clip(state[:2], self.centre[:2] - 0.7, self.centre[:2] + 0.7)
         pairs = self.unknowns.offsets(state), self.unknowns.offsets(self.centre)
         for offset, centre, reach in zip(*pairs, self.field.reach, strict=True):
             move = offset - centre

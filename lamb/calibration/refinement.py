@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.calibration.model import DAMPING, DELAY, RESPONSE, ROLES, SHARED, Model
+from lamb.calibration.model import DAMPING, DELAY, LEAKS, RESPONSE, ROLES, SHARED, Model
 from lamb.probing.spectra import unit
 
 
@@ -160,9 +160,9 @@ class Problem:
         return np.sqrt(self._variances(solution.state, variance)) * self.prior * self.mask
 
     def count(self, solution: Solution) -> float:
-        """Of the unknowns that the data bear on. Crosstalk's four for each trace count half."""
+        """Of the unknowns that the data bear on. Those of crosstalk count half."""
         left = self._variances(solution.state, (solution.misfit + self.floor) / self.samples)
-        return np.sum(1 - left) + 2 * solution.misfit.size * ("crosstalk" in self.free)
+        return np.sum(1 - left) + LEAKS / 2 * solution.misfit.size * ("crosstalk" in self.free)
 
     def _variances(self, state: NDArray, of_traces: NDArray) -> NDArray:
         """As shares of the priors'."""

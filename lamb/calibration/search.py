@@ -12,7 +12,7 @@ from lamb.calibration.model import DAMPING, DELAY, STIFFNESS, THICKNESS, Model
 from lamb.calibration.traces import Traces
 from lamb.probing.spectra import unit
 
-WIDEST = 1.22  # the factor on wave speeds that one search covers, either way
+WIDEST = 1.36  # the factor on wave speeds that one search covers, either way
 _DECAYS = np.array([0, 1.2, 3.5])  # nepers over the record
 _THICKNESS_BESIDE = 0.06  # the range of its logarithm, where the stiffness is unknown as well
 _STARTS = 5

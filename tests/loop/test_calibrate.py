@@ -6,6 +6,7 @@ from scipy.signal import bilinear, lfilter
 
 import platewave as pw
 from lamb.calibration.field import Field
+from lamb.probing.spectra import unit
 from learn import open_dataset
 from platecore.calibration import Calibration, Response, stiffened
 from platecore.effects import delayed
@@ -62,26 +63,27 @@ def test_the_command_recovers_a_free_plate_and_the_rig(cli, tmp_path):
     assert cli("calibrate", start, data, "-o", output).status == 0
 
     fitted = pw.load_study(output)
-    assert fitted.plate.material.youngs_modulus == pytest.approx(70e9, rel=0.003)
-    assert fitted.calibration.delay == pytest.approx(37.3e-6, abs=0.5e-6)
-    assert fitted.calibration.gains[0] == pytest.approx(gains, rel=0.04)
+    assert fitted.plate.material.youngs_modulus == pytest.approx(70e9, rel=0.0015)
+    assert fitted.calibration.delay == pytest.approx(37.3e-6, abs=0.2e-6)
+    assert fitted.calibration.gains[0] == pytest.approx(gains, rel=0.025)  # 1.3 % by design
     assert fitted.sensors == FREE.sensors and fitted.calibration.response is None
-    assert 1e-4 < fitted.uncertainty.stiffness < 0.003
+    assert 4e-4 < fitted.uncertainty.stiffness < 0.0015
     assert "data:image/png" in output.with_suffix(".html").read_text("utf-8")
-    assert error(fitted.calibration.recorded(pw.simulate(fitted)).signal[0], clean) < 0.04
+    assert error(fitted.calibration.recorded(pw.simulate(fitted)).signal[0], clean) < 0.015
     assert "--force" in cli("calibrate", start, data, "-o", output).err
 
 
 @pytest.mark.parametrize("factor", [0.55, 0.9, 1.6])
 def test_a_start_far_off_finds_exact_elasticity(factor):
     fitted = calibrate(off(LINE, factor), recorded(reference("point_load_al_2mm_20kHz"))).study
-    assert fitted.plate.material.youngs_modulus == pytest.approx(70e9, rel=0.006)
+    assert fitted.plate.material.youngs_modulus == pytest.approx(70e9, rel=0.001)
+    assert (fitted.actuators, fitted.sensors) == (LINE.actuators, LINE.sensors)
 
 
 def test_thickness_instead_of_stiffness():
     start = LINE.changed(plate=SHEET.changed(thickness="2.2 mm"))
     fitted = calibrate(start, recorded(reference("point_load_al_2mm_20kHz")), fit=["thickness"])
-    assert fitted.study.plate.thickness == pytest.approx(2e-3, rel=0.002)
+    assert fitted.study.plate.thickness == pytest.approx(2e-3, rel=0.0005)
     assert fitted.study.plate.material == SHEET.material
 
 
@@ -94,8 +96,8 @@ def test_a_long_file_with_a_late_shot_an_offset_and_bad_channels():
     )
     more = LINE.sensors[0].changed(at=[(0.5, 0.7), (0.5, 0.5)])
     result = calibrate(off(LINE.changed(sensors=[*LINE.sensors, more]), 0.9), data)
-    assert result.study.plate.material.youngs_modulus == pytest.approx(70e9, rel=0.005)
-    assert result.study.calibration.delay == pytest.approx(3e-3, abs=1e-6)
+    assert result.study.plate.material.youngs_modulus == pytest.approx(70e9, rel=0.001)
+    assert result.study.calibration.delay == pytest.approx(3e-3, abs=0.2e-6)
     assert result.study.recording.length > 3.6e-3
     assert "1→4" in result.notes[-2] and "1→5" in result.notes[-1]
 
@@ -115,10 +117,9 @@ def test_one_simulation_answers_for_another_plate_and_layout():
         omega, 1, 1, 0.01, still
     )
     field = Field(PIEZOS, 3e-4, [True] * 2)
-    assert (
-        error(field.transfer(omega, 1.1, 1.01, 0.01, moves), true) < 0.08
-    )  # amplitudes go into the gains
-    assert error(field.transfer(omega, 1.1, 1.01, 0.01, still), true) > 0.2
+    # Amplitudes go into the gains.
+    moved, unmoved = (unit(field.transfer(omega, 1.1, 1.01, 0.01, m)) for m in (moves, still))
+    assert error(moved, unit(true)) < 0.01 and error(unmoved, unit(true)) > 0.2
 
 
 def test_a_laminate_is_fitted_with_no_flaw_that_the_rig_lacks():
@@ -152,17 +153,16 @@ def test_a_flawed_rig_with_both_modes_gives_stiffness_thickness_and_damping():
     peak = 2 * np.pi * 120e3
     clean = lfilter(*bilinear([peak**2], [1, peak / 2, peak**2], 2e6), clean)
     leak = 0.5 * abs(clean).max() * PIEZOS.excitation(PIEZOS.recording.time)
-    result = calibrate(
-        off(PIEZOS, 0.9), recorded(clean + leak, 2e6, 0.03), fit=["stiffness", "thickness"]
-    )
+    result = calibrate(off(PIEZOS, 0.9), recorded(clean + leak, 2e6, 0.03))
     fitted = result.study
     # With no echoes and loose transducers, the scale is uncertain, and must be stated to be.
     spread = fitted.uncertainty
     assert 0.003 < spread.stiffness < 0.02 and "Some positions are known only" in str(result)
-    assert fitted.plate.material.youngs_modulus == pytest.approx(70e9, rel=3 * spread.stiffness)
-    assert fitted.plate.thickness == pytest.approx(1.94e-3, abs=3 * spread.thickness)
-    assert fitted.plate.material.loss_factor == pytest.approx(0.02, rel=0.1)
-    assert error(fitted.calibration.applied(pw.Scattering(fitted).baseline(), 2e6), clean) < 0.06
+    assert fitted.plate.material.youngs_modulus == pytest.approx(70e9, rel=0.005)
+    assert fitted.plate.thickness == pytest.approx(1.94e-3, rel=0.003)
+    assert fitted.plate.material.loss_factor == pytest.approx(0.02, rel=0.04)
+    assert abs(np.subtract(fitted.sensors[0].points, moved.points)).max() < 0.4e-3
+    assert error(fitted.calibration.applied(pw.Scattering(fitted).baseline(), 2e6), clean) < 0.02
 
 
 def test_a_set_from_a_fitted_study_looks_like_the_rig_and_varies_within_the_fit(tmp_path):
@@ -176,7 +176,7 @@ def test_a_set_from_a_fitted_study_looks_like_the_rig_and_varies_within_the_fit(
     assert np.std(data.get("plate_material_youngs_modulus")) == pytest.approx(0.14e9, rel=0.4)
     assert np.std(data.get("sensors_at_x")[:, 0]) == pytest.approx(1e-5, rel=0.4)
     expected = delayed(reference("point_load_al_2mm_20kHz")[0], 20) * [[-3], [2], [2.5]]
-    assert error(data.read().baseline.mean(axis=0), expected) < 0.03
+    assert error(data.read().baseline.mean(axis=0), expected) < 0.01
     assert data.parts[0].unit == "V"
 
 
@@ -194,7 +194,7 @@ def test_a_response_turns_and_scales_a_tone():
     response = Response(frequency=[1e4, 3e4], gain=[2, 2], phase=[np.pi / 2] * 2)
     ours = Calibration(response=response).applied(burst(time)[None, None], 1e6)
     envelope = np.sin(np.pi * time.clip(max=1.5e-3) / 1.5e-3) ** 2
-    assert error(ours[0, 0], 2 * envelope * np.cos(2 * np.pi * 2e4 * time)) < 0.01
+    assert error(ours[0, 0], 2 * envelope * np.cos(2 * np.pi * 2e4 * time)) < 0.001
 
 
 @pytest.mark.parametrize(

@@ -63,8 +63,10 @@ def test_the_command_finds_a_hole_by_each_method_that_can(cli, tmp_path):
     assert {"image.png", "images.nc", "report.html"} < {
         f.name for f in (tmp_path / "out").iterdir()
     }
-    for method in METHODS[1:3]:  # they see the near rim
-        assert miss(image(ARRAY, data, method=method).positions[0]) < 16
+    assert row["found"] == "1"
+    for method in METHODS[1:3]:  # they see the near rim, 10 mm from the centre
+        point = image(ARRAY, data, method=method).positions[0]
+        assert np.linalg.norm(point - (0.7006, 0.6366)) < 5e-3
 
 
 def test_an_independent_solution_is_located_by_three_far_sensors():
@@ -77,7 +79,7 @@ def test_an_independent_solution_is_located_by_three_far_sensors():
     )
     baseline = pw.Scattering(study).baseline()
     data = recorded(study, baseline + scattered[:, 1:].T, baseline=baseline)
-    assert miss(image(study, data, region=((0.5, 0.4), (0.75, 0.65))).positions[0], hole) < 2
+    assert miss(image(study, data, region=((0.5, 0.4), (0.75, 0.65))).positions[0], hole) < 0.5
 
 
 def test_all_four_methods_find_a_hole_among_piezos_on_both_faces():
@@ -98,7 +100,7 @@ def test_all_four_methods_find_a_hole_among_piezos_on_both_faces():
         study, recorded(study, signal, baseline=baseline), region=((0.55, 0.55), (0.65, 0.65))
     )
     misses = {method: miss(each.peak, hole) for method, each in located.images.items()}
-    assert misses.pop("rapid") < 15 and max(misses.values()) < 5
+    assert misses.pop("rapid") < 10 and max(misses.values()) < 1
 
 
 def test_matching_sees_behind_a_bar_among_edge_echoes():
@@ -116,7 +118,7 @@ def test_matching_sees_behind_a_bar_among_edge_echoes():
         solver=pw.Solver(tolerance=0.1),
     )
     located = image(study, pw.simulate(study, baseline=True))
-    assert miss(located.positions[0], hole) < 5
+    assert miss(located.positions[0], hole) < 2.5
     assert miss(located.images["delay-and-sum"].peak, hole) > 15
 
 
@@ -155,8 +157,10 @@ def test_heat_gains_and_a_late_trigger_are_taken_out_and_the_defect_is_left():
     cleaned = subtract_baseline(far, records, recorded(far, baseline))
     size, echo = np.linalg.norm(baseline), (cold - baseline)[..., :250]
     assert np.linalg.norm(hot_baseline - baseline) > 0.1 * size
-    assert np.linalg.norm(cleaned.scattered[0]) < 0.005 * size
+    assert np.linalg.norm(cleaned.scattered[0]) < 0.003 * size
+    # Each channel's gain takes in the part of the echo that resembles its direct wave.
     assert np.corrcoef(cleaned.scattered[1, ..., :250].ravel(), echo.ravel())[0, 1] > 0.7
+    assert miss(image(far, records, baseline=recorded(far, baseline), record=1).positions[0]) < 2
 
 
 def test_the_stretch_of_a_ringing_plate_is_measured_and_undone():
@@ -174,14 +178,14 @@ def test_the_stretch_of_a_ringing_plate_is_measured_and_undone():
 def test_the_nearest_of_several_baselines_is_chosen():
     baselines = recorded(ARRAY, *(signals(ARRAY, HOLE.moved((0.5, 0.5)))[0], signals(ARRAY)[1]))
     located = image(ARRAY, recorded(ARRAY, signals(ARRAY)[0]), baseline=baselines, method="das")
-    assert located.difference.chosen == 1 and miss(located.positions[0]) < 13
+    assert located.difference.chosen == 1 and miss(located.positions[0]) < 10
 
 
 def test_with_no_baseline_an_unknown_ringing_drive_is_taken_from_the_record():
     pole = 0.97 * np.exp(2j * np.pi * 21e3 / 500e3)
     signal = lfilter([1], np.poly([pole, pole.conjugate()]), signals(ARRAY)[0])
     located = image(ARRAY, recorded(ARRAY, signal * np.linspace(0.7, 1.3, 8)[:, None]), region=NEAR)
-    assert miss(located.positions[0]) < 5
+    assert miss(located.positions[0]) < 2.5
 
 
 def test_each_record_is_imaged_at_its_own_frequency_and_through_the_calibration():
