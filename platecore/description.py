@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from platecore.errors import InputError, unknown
+from platecore.errors import InputError, spelt, unknown
 
 
 class Description(BaseModel):
@@ -64,7 +64,7 @@ def one_of(*kinds: type[Description]) -> BeforeValidator:
             return value
         if not isinstance(value, Mapping) or "kind" not in value:
             raise InputError(f"needs a table with a kind: one of {', '.join(by_name)}")
-        name = str(value["kind"]).strip().lower()
+        name = spelt(value["kind"])
         if name not in by_name:
             raise unknown("kind", name, by_name)
         return by_name[name](**{**value, "kind": name})
@@ -72,11 +72,7 @@ def one_of(*kinds: type[Description]) -> BeforeValidator:
     return BeforeValidator(build)
 
 
-def _spelling(value: Any) -> Any:
-    return "-".join(value.lower().replace("_", " ").split()) if isinstance(value, str) else value
-
-
-ANY_CASE = BeforeValidator(_spelling)  # "Simply supported" is "simply-supported"
+ANY_CASE = BeforeValidator(lambda value: spelt(value) if isinstance(value, str) else value)
 
 
 def _first_mistake(error: ValidationError) -> InputError:

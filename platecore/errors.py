@@ -12,6 +12,11 @@ class InputError(ValueError):
         self.problem, self.key = problem, key
 
 
+def spelt(name: object) -> str:
+    """As names are kept: "Simply supported" is "simply-supported"."""
+    return "-".join(str(name).lower().replace("_", " ").split())
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest known one."""
     known = list(known)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator
 
 from platecore.description import Description
-from platecore.errors import unknown
+from platecore.errors import spelt, unknown
 from platecore.units import si, within
 
 ROOM_TEMPERATURE = 293.15
@@ -82,7 +82,7 @@ _SYNONYMS = {"aluminum": "aluminium", "acrylic": "pmma"}
 
 def material(name: str) -> Material:
     """A named material."""
-    key = "-".join(name.lower().replace("_", " ").split())
+    key = spelt(name)
     key = _SYNONYMS.get(key, key)
     if key not in _CONSTANTS:
         raise unknown("material", name, _CONSTANTS)

@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator, SerializeAsAny, model_validator
 
 from platecore.defects import Feature
 from platecore.description import Description
-from platecore.errors import InputError, unknown
+from platecore.errors import InputError, spelt, unknown
 from platecore.laminates import Laminate, SheetMaterial
 from platecore.materials import ROOM_TEMPERATURE
 from platecore.mesh import Mesh
@@ -22,10 +22,9 @@ SIDES = ("bottom", "right", "top", "left")  # y = 0 first, then anticlockwise
 
 
 def _edge(name: Any) -> Edge:
-    spelt = "-".join(str(name).lower().replace("_", " ").split())
-    if spelt not in EDGES:
+    if spelt(name) not in EDGES:
         raise unknown("edge", str(name), EDGES)
-    return spelt  # type: ignore[return-value]
+    return spelt(name)  # type: ignore[return-value]
 
 
 def _edges(value: Any) -> Edge | tuple[Edge, ...]:

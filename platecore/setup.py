@@ -1,10 +1,10 @@
 """A guided-wave test: the plate with all that is on it, the excitation and the sampling."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
 import shapely
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from platecore.defects import Crack, Defect, Delamination, Hole, Stiffener, Thinning
 from platecore.description import ANY_CASE, Description
@@ -12,10 +12,26 @@ from platecore.errors import InputError
 from platecore.excitation import Excitation, Sampling
 from platecore.laminates import Laminate
 from platecore.plate import Plate
+from platecore.progress import log
+from platecore.shapes import Placed
 from platecore.transducers import Actuator, Sensor, Transducer
 from platecore.units import mm, place, within
 
 _SLACK = 1e-4  # of a transducer's diameter: touching an edge is allowed
+Group = TypeVar("Group", bound=Placed)
+
+
+def off_cut_outs(group: Group, plate: Plate | None, radius: float, name: str) -> Group:
+    """Without the points of its grid that are within `radius` of a hole that the plate has."""
+    if not (group.grid and plate and plate.features):
+        return group
+    holes = [one.geometry for f in plate.features if isinstance(f, Hole) for one in f.each()]
+    points, outlines = np.array(group.points), shapely.GeometryCollection(holes)
+    is_lost = shapely.dwithin(outlines, shapely.points(points), radius * (1 - 2 * _SLACK))
+    if is_lost.all() or not is_lost.any():
+        return group
+    log.info(f"Leaving out {is_lost.sum()} of the {len(points)} points for {name}, on cut-outs")
+    return group.changed(grid=None, at=points[~is_lost])
 
 
 class Solver(Description):
@@ -59,6 +75,12 @@ class Setup(Description):
     def features(self) -> tuple[Defect | Stiffener, ...]:
         """All that interrupts the plate."""
         return *self.each_defect, *self.structure
+
+    @field_validator("actuators", "sensors")
+    @classmethod
+    def _skip_cut_outs(cls, groups: tuple[Transducer, ...], info: ValidationInfo) -> tuple:
+        plate, role = info.data.get("plate"), str(info.field_name)
+        return tuple(off_cut_outs(group, plate, group.diameter / 2, role) for group in groups)
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:

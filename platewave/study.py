@@ -4,12 +4,15 @@ import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import ValidationInfo, field_validator
+
 from platecore import InputError, Setup
 from platecore.calibration import Calibration, Uncertainty
 from platecore.defects import Defect
 from platecore.description import Description, Table
 from platecore.effects import with_paths_from
 from platecore.files import atomic_output
+from platecore.setup import off_cut_outs
 
 if TYPE_CHECKING:
     from tap import TapStudy
@@ -24,6 +27,11 @@ class Study(Setup):
     rig: Table | None = None
     calibration: Calibration | None = None
     uncertainty: Uncertainty | None = None
+
+    @field_validator("damage")
+    @classmethod
+    def _damage_skips_cut_outs(cls, damage: Defect | None, info: ValidationInfo) -> Defect | None:
+        return damage and off_cut_outs(damage, info.data.get("plate"), 0, "damage")
 
 
 def load_study(path: str | Path) -> "Study | TapStudy":

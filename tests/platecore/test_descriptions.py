@@ -81,3 +81,18 @@ def test_a_temperature_that_would_do_nothing_is_refused():
     material = {"youngs_modulus": 7e10, "poisson_ratio": 0.3, "density": 2700}
     with pytest.raises(pw.InputError, match="modulus_per_kelvin"):
         pw.Plate(size=(1, 1), thickness=2e-3, material=material, temperature="50 degC")
+
+
+def test_a_grid_leaves_out_its_points_on_a_cut_out():
+    window = pw.Hole(at=(0.15, 0.1), size=(0.092, 0.04))
+    plate = pw.Plate(size=(0.3, 0.2), thickness=2e-3, material="aluminium", features=[window])
+    row = {"centre": (0.15, 0.1), "shape": (5, 1), "pitch": 0.05}
+    setup = study((0.3, 0.2), (0.03, 0.03), [(0.2, 0.03)]).changed(
+        plate=plate,
+        sensors=[pw.Displacement(grid=row, diameter=0.01)],
+        damage=pw.Thinning(grid=row, diameter=0.01, remaining=1e-3),
+    )
+    assert [x for x, _ in setup.sensors[0].points] == [0.05, 0.25]
+    assert [x for x, _ in setup.damage.points] == [0.05, 0.1, 0.2, 0.25]
+    with pytest.raises(pw.InputError, match="overlaps the hole"):
+        setup.changed(sensors=[pw.Displacement(at=pw.Grid(**row).points, diameter=0.01)])
