@@ -1,7 +1,7 @@
 """The paper's choice of frequency: the longest window between direct wave and edge echo."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -97,7 +97,7 @@ def _measured(
     def modes(frequencies: NDArray) -> dict[str, Mode]:
         """In a laminate, along the way from one to the other."""
         found = fundamentals(layers, frequencies, np.angle([ends[1] - ends[0]]))
-        return {n: Mode(frequencies, *(v[0] for v in astuple(m)[1:])) for n, m in found.items()}
+        return {name: mode.towards(0) for name, mode in found.items()}
 
     samples = np.geomspace(tones[0] / 8, 4.5 * tones[-1], 48)
     curves, omega = modes(samples), 2 * np.pi * samples

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from placement.constraints import Layout
-from platecore import InputError, Piezo, Setup
+from platecore import InputError, Setup
 from platecore.cache import cached
 from platecore.defects import Defect
 from platecore.errors import unknown
@@ -25,11 +25,13 @@ from platecore.units import place
 
 if TYPE_CHECKING:
     from lamb import Scattering
+    from lamb.modes.waves import Waves
 
 METHODS = ("auto", "full")
 MAX_POSITIONS = 20_000
 MAX_BYTES = 8e9
 _NOTABLE = 0.1  # a model error that is worth a warning
+_NOTABLE_SECONDS = 45
 _BATCH = 10_000_000  # samples asked of the engine at once
 _OUT_OF_BAND = 5e-4  # of the excitation's energy, on each side
 
@@ -95,6 +97,14 @@ def warn_of_model_error(error: float) -> None:
         )
 
 
+def tell_cost(seconds: float, obstacle: str) -> None:
+    """Of the grid solves, if they are worth waiting for, and what keeps one from a short cut."""
+    if seconds > _NOTABLE_SECONDS:
+        time = f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"
+        cause = f". The damage at {obstacle} for a short cut" if obstacle else ""
+        log.info(f"Solving takes roughly {time} of one core, less what is cached{cause}")
+
+
 def band(setup: Setup) -> NDArray:
     """The record's Fourier bins that the excitation fills."""
     record = setup.recording
@@ -137,24 +147,25 @@ def _simulated(setup: Setup, damage: Defect, method: str) -> tuple[NDArray, ...]
     for case in cases:
         setup.check_defect(case, "damage")
     engine = Scattering(setup, method=method)
-    speeds, heard = _reach(setup, np.array(damage.points))
+    speeds, heard = _reach(setup, engine.problem.waves, np.array(damage.points))
     pairs = len(setup.each_actuator), len(setup.each_sensor)
     each = engine.methods(cases)
     methods = Counter(each)
     ways = ", ".join(f"{count:,} by {way}" for way, count in methods.items())
     log.info(f"{pairs[0]} actuators, {pairs[1]} sensors and {len(cases):,} positions: {ways}")
+    tell_cost(engine.seconds(cases), engine.obstacle(cases))
 
     magnitude = np.zeros(pairs)
     signatures = np.empty((*pairs, len(cases), basis.shape[1] // 2), np.complex64)
     norms = np.empty(signatures.shape[:3], np.float32)
     step = int(np.clip(_BATCH // (magnitude.size * len(basis)), 1, 256))
-    with progress("Scattering", len(cases)) as advance:
+    with engine.solving(cases), progress("Scattering", len(cases)) as advance:
         for first in range(0, len(cases), step):
             batch = np.s_[:, :, first : first + step]
-            if "pristine fields" in methods:  # they share solves with the other batches
-                spectra = engine.spectra(cases, range(len(cases))[batch[2]])
-            else:
+            if set(methods) == {"closed form"}:
                 spectra = engine.spectra(cases[batch[2]])
+            else:  # they share solves with the other batches
+                spectra = engine.spectra(cases, range(len(cases))[batch[2]])
             traces = _signals(engine, spectra)
             parts = (traces.reshape(-1, len(basis)) @ basis).reshape(*traces.shape[:3], -1)
             signatures[batch] = np.moveaxis(parts.view(np.complex64), 0, 2)
@@ -199,18 +210,15 @@ def _direct_waves(setup: Setup) -> NDArray:
     return baseline
 
 
-def _reach(setup: Setup, positions: NDArray) -> tuple[NDArray, NDArray]:
+def _reach(setup: Setup, waves: "Waves", positions: NDArray) -> tuple[NDArray, NDArray]:
     """A0's speeds, and which positions' echoes can arrive within the record."""
-    from lamb.modes.waves import Waves
+    from lamb.planning.resolution import has_piezos
 
-    drive = setup.excitation
-    waves = Waves.of(setup.plate, [drive], setup.solver.tolerance)
-    a0 = waves.modes["A0"]
+    drive, a0 = setup.excitation, waves.modes["A0"]
     speeds = np.array(
         [waves.centre / waves.at_centre(a0.wavenumber), waves.at_centre(a0.group_speed)]
     )
-    stretches = any(isinstance(group, Piezo) for group in (*setup.actuators, *setup.sensors))
-    fastest = waves.extreme("S0" if stretches else "A0", longest=True)
+    fastest = waves.extreme("S0" if has_piezos(setup) else "A0", longest=True)
     speed = fastest.group_speed[fastest.frequency <= waves.highest].max()
     path = np.zeros(len(positions))
     for discs in (setup.each_actuator, setup.each_sensor):

@@ -44,6 +44,11 @@ class Mode:
     def wavelength(self) -> NDArray:
         return 2 * np.pi / self.wavenumber
 
+    def towards(self, direction: int) -> "Mode":
+        """One direction's, of a mode whose arrays run [angle, frequency]."""
+        parts = self.wavenumber, self.group_speed, self.along, self.across
+        return Mode(self.frequency, *(values[direction] for values in parts))
+
 
 @dataclass(frozen=True, eq=False)
 class Dispersion:

@@ -1,7 +1,7 @@
 """The exact fundamental modes over an excitation's band: what the plate model is matched to."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -87,8 +87,7 @@ class Waves:
         if not self.directions:
             return self.modes[name]
         mode = self.directions[name]
-        i = np.argsort(mode.wavenumber @ self.energy)[0 if longest else -1]
-        return Mode(mode.frequency, *(values[i] for values in astuple(mode)[1:]))
+        return mode.towards(np.argsort(mode.wavenumber @ self.energy)[0 if longest else -1])
 
     @cached_property
     def shear_factor(self) -> float:

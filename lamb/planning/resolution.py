@@ -86,6 +86,16 @@ def has_piezos(setup: Setup) -> bool:
     return any(isinstance(one, Piezo) for one in (*setup.actuators, *setup.sensors))
 
 
+def resolution_at(setup: Setup, waves: Waves, fields: tuple[str, ...], cell: float) -> Resolution:
+    """With cells no larger than this, and no estimate of the error."""
+    plate = unbounded_as_box(setup.plate)
+    body = plate_body(plate, setup.features, waves.shear_factor)
+    planner = _Planner(setup, waves, plate, body, fields, 1, True)
+    grid, match = planner._trial(cell)
+    errors = np.full(planner.paths.direct.shape, np.nan), math.nan
+    return Resolution(fields, plate, grid, match, planner.absorber, planner.paths, 1, *errors)
+
+
 def stretching_share(setup: Setup, waves: Waves) -> float:
     """The largest ratio of S0 to A0 in any trace."""
     pairs = [(a, s) for a in kinds(setup.actuators) for s in kinds(setup.sensors)]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lamb.modes.waves import Waves
 from lamb.planning.paths import positions
 from lamb.planning.resolution import stretching_weight
-from platecore import Attachment, Crack, Setup, Thinning
+from platecore import Attachment, Crack, Delamination, Setup, Thinning
 from platecore.defects import Defect
 from platecore.excitation import Drive
 
@@ -20,16 +20,16 @@ class Echoes:
     """Each answer is an echo's amplitude over that of the wave it follows, for the worst trace."""
 
     def __init__(self, setup: Setup, waves: Waves, drives: Sequence[Drive]) -> None:
-        self.are_s0 = stretching_weight(setup, waves) > 0
-        name = "S0" if self.are_s0 else "A0"
+        name = "S0" if stretching_weight(setup, waves) else "A0"
         speed, weights = (
             waves.extreme(name, longest=True).group_speed,
             waves.weights(name, setup.actuators, setup.sensors),
         )
+        self.speed = speed.max()  # of the fastest wave that the transducers send and hear
         self._haste = weights @ speed / (waves.section.plate_speed * waves.section.haste)
         self._near = 1 / (weights @ waves.modes[name].wavenumber)
         # The share of a wave's energy that has covered each length when the record ends.
-        self._lengths = np.linspace(0, speed.max() * setup.recording.length, 200)
+        self._lengths = np.linspace(0, self.speed * setup.recording.length, 200)
         emitted = setup.recording.length - self._lengths[:, None] / speed
         shares = []
         for drive in drives:
@@ -76,7 +76,7 @@ class Echoes:
         """Echoes on the way to a defect, or from it."""
         if not len(self._points):
             return 0.0
-        centre, radius = complex(*defect.centre), _radius(defect)
+        centre, radius = complex(*defect.centre), reach_of(defect)
         legs = [abs(end - centre) for end in self._ends]
         onward = self._onward(defect)
         worst = 0.0
@@ -92,7 +92,7 @@ class Echoes:
         """The scattered wave coming back to the defect, to be scattered again."""
         if not len(self._points):
             return 0.0
-        centre, radius = complex(*defect.centre), _radius(defect)
+        centre, radius = complex(*defect.centre), reach_of(defect)
         legs = [abs(end - centre) for end in self._ends]
         direct = np.linspace(sum(map(min, legs)), sum(map(max, legs)), 5) - 2 * radius
         trip = 2 * abs(self._points - centre).min()
@@ -110,12 +110,15 @@ class Echoes:
 
 def reach_of(defect: Defect) -> float:
     """The radius of the circle about its centre that holds it."""
+    if diameter := getattr(defect, "diameter", None):
+        return diameter / 2
     corners = shapely.get_coordinates(defect.geometry) - defect.centre
     return float(np.linalg.norm(corners, axis=1).max())
 
 
-def _radius(defect: Defect) -> float:
-    return (getattr(defect, "diameter", None) or 2 * reach_of(defect)) / 2
+def is_seen_in_plane(defect: Defect) -> bool:
+    """Whether it scatters S0 and SH0 into one another. They pass a delamination by."""
+    return not isinstance(defect, Delamination)
 
 
 def _converts(defect: Defect) -> bool:

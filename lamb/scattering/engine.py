@@ -1,9 +1,11 @@
 """The scattering engine: for each defect, the cheapest method that holds."""
 
+import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import shapely
@@ -11,10 +13,9 @@ from numpy.typing import NDArray
 
 from lamb.scattering.echoes import reach_of
 from lamb.scattering.fields import BATCH, Fields
-from lamb.scattering.ports import Ports
+from lamb.scattering.joints import Joint, RingJoint, RoundJoint
 from lamb.scattering.problem import Problem, cost_of
-from lamb.scattering.returns import Returns
-from lamb.scattering.ring import CLEAR, Ring
+from lamb.scattering.returns import Site
 from lamb.scattering.unbounded import Unbounded
 from lamb.simulation import grids_for, model_of
 from lamb.steps.equivalents import ROUGH, equivalent, has_equivalent, step_error
@@ -22,12 +23,18 @@ from platecore import Attachment, Crack, Delamination, InputError, Material, Set
 from platecore.defects import Defect
 from platecore.errors import unknown
 from platecore.excitation import Drive
+from platecore.units import place
 
 Method = Literal["closed form", "pristine fields", "full solve"]
 _REMEMBERED = 4096  # defects whose methods are kept
+_ONE_CUT = 0.04  # the loosest tolerance at which one cut of an outline serves at every place
 _SPLIT_TOLERANCE = 0.05  # finer cells for a delamination would cost as much as the solid model
-_STRONG = 0.35  # an estimate of the return, past which it needs a finer grid
-_SMALL_IN_PLANE = 0.8  # kR of SH0, up to which five loads send out all that a disc does
+
+
+class _Plan(NamedTuple):
+    methods: list[Method]
+    batches: list[list[int]]  # the cases for pristine fields, in groups that share their solves
+    cost: float  # in the units of a grid's
 
 
 class Scattering:
@@ -52,15 +59,27 @@ class Scattering:
         self._waves, self._synthesis = problem.waves, problem.synthesis
         self._is_forced = method == "full" or model_of(self.setup, self._waves) != "plate"
         self._fields, self._adds_returns = Fields(problem), returns
-        self._weak_returns, self._strong_returns = Returns(problem, 3), Returns(problem, 2)
         self._drive_spectra: dict[Drive, NDArray] = {}
-        self._cheapest_valid = lru_cache(_REMEMBERED)(self._chosen)
+        self._cheapest = lru_cache(_REMEMBERED)(self._chosen)
         self._plan = lru_cache(1)(self._planned)
-        self._ring = lru_cache(4)(self._new_ring)
+        self._joint, self._sites = lru_cache(4)(self._new_joint), lru_cache(8)(self._new_sites)
 
     def methods(self, defects: Sequence[Defect]) -> list[Method]:
         """How each defect will be answered, if these are asked for together."""
-        return list(self._plan(tuple(defects))[0])
+        return list(self._plan(tuple(defects)).methods)
+
+    def seconds(self, defects: Sequence[Defect]) -> float:
+        """Roughly how long their grid solves take on one core, if none is in the cache."""
+        return self.problem.seconds(self._plan(tuple(defects)).cost)
+
+    def obstacle(self, defects: Sequence[Defect]) -> str:
+        """Names the first that needs a full solve because of where it lies, if any does."""
+        causes = ((d, self._too_close(d)) for d in defects if self._cheapest(d) == "full solve")
+        return next((f"{place(d.centre)} is too close to {to}" for d, to in causes if to), "")
+
+    def solving(self, defects: Sequence[Defect]) -> AbstractContextManager[None]:
+        """Shows one bar for all the calls of `spectra` within, which are for these defects."""
+        return self.problem.solving(self._plan(tuple(defects)).cost)
 
     def spectra(self, defects: Sequence[Defect], only: Sequence[int] | None = None) -> NDArray:
         """What each adds to the transfer functions, [defect, actuator, sensor, frequency].
@@ -69,36 +88,30 @@ class Scattering:
         """
         rows = {case: row for row, case in enumerate(range(len(defects)) if only is None else only)}
         shape = len(rows), *map(len, self.problem.positions), len(self._synthesis.omega)
-        spectra, (methods, batches) = np.empty(shape, np.complex64), self._plan(tuple(defects))
-        for batch in batches:
-            if wanted := [i for i, case in enumerate(batch) if case in rows]:
-                joined = self.joined([defects[case] for case in batch], wanted)
-                spectra[[rows[batch[i]] for i in wanted]] = joined
-        for case, row in rows.items():
-            if methods[case] == "closed form":
-                spectra[row] = self._unbounded.scattered(defects[case])
-            elif methods[case] == "full solve":
-                spectra[row] = self.problem.scattered(self._with(defects[case]))
+        spectra, (methods, batches, _) = np.empty(shape, np.complex64), self._plan(tuple(defects))
+        with self.solving(defects):
+            for batch in batches:
+                if wanted := [i for i, case in enumerate(batch) if case in rows]:
+                    joined = self.joined([defects[case] for case in batch], wanted)
+                    spectra[[rows[batch[i]] for i in wanted]] = joined
+            for case, row in rows.items():
+                if methods[case] == "closed form":
+                    spectra[row] = self._unbounded.scattered(defects[case])
+                elif methods[case] == "full solve":
+                    spectra[row] = self.problem.scattered(self._with(defects[case]))
         return spectra
 
     def joined(self, defects: Sequence[Defect], only: Sequence[int] | None = None) -> NDArray:
         """The spectra of defects of one make from the pristine fields, at any cost."""
-        centres = [defect.centre for defect in defects]
         cases = range(len(defects)) if only is None else only
-        if not self._has_series(defects[0]):
-            ring = self._ring(defects[0].moved((0, 0)))
-            return self._fields.joined(ring, centres, cases, lambda _, lit: ring.matrix @ lit)
-        radius, rim, _ = self._unbounded.scatterer(defects[0])
-        ports = Ports.of(self._unbounded.plate, radius, rim.shape[1], self.problem.wavenumber)
-
-        def scatter(case: int, lit: NDArray) -> NDArray:
-            matrix = ports.scattering(self._unbounded.scatterer(defects[case]).t_matrix)
-            if returns := self._returns(defects[case]):
-                again = returns.at(ports, centres[case]) @ matrix
-                lit = np.linalg.solve(np.eye(matrix.shape[-1]) - again, lit)
-            return ports.received[..., None] * (matrix @ lit)
-
-        return self._fields.joined(ports, centres, cases, scatter)
+        joint, centres = self._joint(defects[0].moved((0, 0))), [d.centre for d in defects]
+        sites = self._sites(tuple(defects))
+        return self._fields.joined(
+            joint.local,
+            centres,
+            cases,
+            lambda case, lit: joint.sent(centres[case], sites[case], lit),
+        )
 
     def signals(self, spectra: NDArray, excitation: Drive | None = None) -> NDArray:
         """From [..., frequency] to [..., time]."""
@@ -135,13 +148,6 @@ class Scattering:
                 "this excitation reaches above the engine's band; list it in `excitations`"
             )
 
-    # Their subclasses' names for what is now public.
-    _problem = property(lambda self: self.problem)
-    _radii = property(lambda self: self.problem.radii)
-    _echoes = property(lambda self: self.problem.echoes)
-    _allowed = property(lambda self: self.problem.allowed)
-    _baseline = property(lambda self: self.baseline_spectra)
-
     @cached_property
     def _unbounded(self) -> Unbounded:
         return Unbounded(self.setup, self._waves, self._synthesis.omega)
@@ -158,84 +164,94 @@ class Scattering:
             and self.problem.echoes.of_direct() <= self.problem.allowed
         ):
             return self._unbounded.direct()
-        return self.problem.pristine(grids_for(self.setup, self._waves))
+        grids = grids_for(self.setup, self._waves)
+        with self.problem.solving(min(len(a), len(b)) * cost_of(grids)):
+            return self.problem.pristine(grids)
 
     def _has_series(self, defect: Defect) -> bool:
         """Whether cylindrical waves describe it."""
         is_isotropic = not isinstance(defect, Attachment) or isinstance(defect.material, Material)
         return is_isotropic and bool(getattr(defect, "diameter", 0)) and not self._waves.directions
 
-    def _new_ring(self, shape: Defect) -> Ring:
-        stretches = any("u" in grid.fields for grid in self.problem.field_grids)
-        damaged = self.setup.model_copy(update={"defects": (shape,)})
-        return Ring(self.problem, self._modelled(damaged), stretches)
+    def _new_joint(self, shape: Defect) -> Joint:
+        problem = self.problem
+        if self._has_series(shape):
+            return RoundJoint(problem, shape, self._unbounded)
+        solver = self.setup.solver.changed(tolerance=min(self.setup.solver.tolerance, _ONE_CUT))
+        changes = {"defects": (shape.moved(problem.clearing),), "solver": solver}
+        damaged = self.setup.model_copy(update=changes)
+        return RingJoint(problem, shape, grids_for(self._modelled(damaged), self._waves))
 
     def _chosen(self, defect: Defect) -> Method:
+        """The cheapest method that holds."""
         self.setup.check_defect(defect, "damage")
-        has_series, ends = self._has_series(defect), np.vstack(self.problem.positions)
-        radius = getattr(defect, "diameter", 0) / 2 if has_series else reach_of(defect)
-        gap = (
-            np.linalg.norm(ends - defect.centre, axis=1) - np.concatenate(self.problem.radii)
-        ).min()
-        longest = self._waves.at_centre(self._waves.extreme("A0", longest=True).wavenumber)
-        # The series of harmonics converges too slowly for anything closer.
-        if self._is_forced or gap < (1.15 * radius if has_series else radius + CLEAR / longest):
-            self._with(defect)  # refuses a hole or a crack under a transducer
-            return "full solve"
-        near_field = (2 if has_series else CLEAR) / longest
-        centre, echoes = shapely.Point(defect.centre), self.problem.echoes
-        if shapely.dwithin(echoes.obstacles, centre, radius + near_field):
-            return "full solve"
         # A grid follows a crack's tips too roughly for one cut of it to serve at every place.
-        if echoes.s0_reverberates(defect) or (isinstance(defect, Crack) and not defect.depth):
+        is_crack = isinstance(defect, Crack) and not defect.depth
+        if self._too_close(defect) or is_crack or self._is_forced:
             return "full solve"
-        if has_series and echoes.of_scattered(defect) <= self.problem.allowed:
-            return "closed form"
-        if (returns := self._returns(defect)) and not (has_series and self._holds(returns, radius)):
-            return "full solve"
-        return "pristine fields"
+        echoes = self.problem.echoes
+        is_alone = self._has_series(defect) and not echoes.s0_reverberates(defect)
+        is_alone = is_alone and echoes.of_scattered(defect) <= self.problem.allowed
+        return "closed form" if is_alone else "pristine fields"
 
-    def _returns(self, defect: Defect) -> Returns | None:
-        """The solves that add its returning wave, if that counts."""
-        share = self.problem.echoes.of_return(defect) if self._adds_returns else 0
-        if share <= self.problem.allowed:
-            return None
-        return self._strong_returns if share > _STRONG else self._weak_returns
+    def _too_close(self, defect: Defect) -> str:
+        """What a defect is too close to for any short cut."""
+        problem, radius, ends = self.problem, reach_of(defect), np.vstack(self.problem.positions)
+        gap = (np.linalg.norm(ends - defect.centre, axis=1) - np.concatenate(problem.radii)).min()
+        if gap < radius:
+            self._with(defect)  # refuses a hole or a crack under a transducer
+        if self._has_series(defect):  # the harmonics would converge too slowly
+            is_touching = gap < 1.15 * radius
+        else:  # a transducer couples otherwise to another section
+            is_under = shapely.intersects_xy(defect.geometry, ends).any()
+            is_touching = is_under and not isinstance(defect, Delamination)
+        if is_touching:
+            return "a transducer"
+        centre, clear = shapely.Point(defect.centre), radius + problem.near_field
+        is_by_edge = shapely.dwithin(problem.echoes.obstacles, centre, clear)
+        return "an edge or a feature" if is_by_edge else ""
 
-    def _holds(self, returns: Returns, radius: float) -> bool:
-        """A0's return can be added, and the little that a small disc sends out in the plane."""
-        size = radius * self._waves.at_centre(self._waves.modes["SH0"].wavenumber)
-        return not (self.problem.echoes.are_s0 or (returns.stretches and size > _SMALL_IN_PLANE))
+    def _new_sites(self, defects: Sequence[Defect]) -> list[Site | None]:
+        """Where each one's returning wave is solved for, if that counts."""
+        echoes, allowed = self.problem.echoes, self.problem.allowed
+        centres = [
+            defect.centre
+            for defect in defects
+            if self._adds_returns
+            and (echoes.s0_reverberates(defect) or echoes.of_return(defect) > allowed)
+        ]
+        returns = self._joint(defects[0].moved((0, 0))).returns
+        sites = dict(zip(centres, returns.sites(centres), strict=True))
+        return [sites.get(defect.centre) for defect in defects]
 
-    def _planned(self, defects: Sequence[Defect]) -> tuple[list[Method], list[list[int]]]:
-        """The methods, and the cases for pristine fields in groups that share their solves."""
-        methods = [self._cheapest_valid(defect) for defect in defects]
-        groups: dict[Hashable, list[int]] = defaultdict(list)
+    def _planned(self, defects: Sequence[Defect]) -> _Plan:
+        methods = [self._cheapest(defect) for defect in defects]
+        makes: dict[Defect, list[int]] = defaultdict(list)
         for case, (defect, method) in enumerate(zip(defects, methods, strict=True)):
-            if method == "pristine fields":
-                groups[defect.moved((0, 0))].append(case)
-        batches = []
-        for cases in groups.values():
-            for batch in np.array_split(cases, -(-len(cases) // BATCH)):
-                if self._fields_pay([defects[case] for case in batch]):
+            if method != "closed form":
+                makes[defect.moved((0, 0))].append(case)
+        batches, cost, shots = [], 0.0, min(map(len, self.problem.positions))
+        for cases in makes.values():
+            full = shots * cost_of(grids_for(self._with(defects[cases[0]]), self._waves))
+            joinable = [case for case in cases if methods[case] == "pristine fields"]
+            for batch in np.array_split(joinable, max(-(-len(joinable) // BATCH), 1)):
+                shared = self._shared_cost([defects[case] for case in batch])
+                if shared < full * len(batch):
                     batches.append(batch.tolist())
+                    cost += shared
                     continue
                 for case in batch:
                     methods[case] = "full solve"
-        return methods, batches
+            if solved := sum(methods[case] == "full solve" for case in cases):
+                cost += full * (solved + 1)  # the pristine plate too, on the same grid
+        return _Plan(methods, batches, cost)
 
-    def _fields_pay(self, defects: Sequence[Defect]) -> bool:
-        if len(defects) == 1:
-            return False
-        first, has_series = defects[0], self._has_series(defects[0])
-        shots = min(len(end) for end in self.problem.positions)
-        full = shots * cost_of(grids_for(self._with(first), self._waves))
-        shared = self._fields.cost([defect.centre for defect in defects], has_series)
-        if not has_series:
-            shared += self._ring(first.moved((0, 0))).cost
-        places = {(r, r.place(d.centre)) for d in defects if (r := self._returns(d))}
-        shared += sum(returns.cost(reach_of(first)) for returns, _ in places)
-        return shared < full * len(defects)
+    def _shared_cost(self, defects: Sequence[Defect]) -> float:
+        if len(defects) < 2:
+            return math.inf
+        joint, centres = self._joint(defects[0].moved((0, 0))), [d.centre for d in defects]
+        fields = self._fields.cost(centres, self._has_series(defects[0]))
+        return fields + joint.cost(centres, self._sites(tuple(defects)))
 
     def _with(self, defect: Defect) -> Setup:
         return self._modelled(self.setup.changed(defects=(*self.setup.defects, defect)))

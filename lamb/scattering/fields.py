@@ -5,25 +5,35 @@ By reciprocity one solve for each transducer serves every position.
 
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from lamb.plate.body import Body
 from lamb.plate.solver import Solver
+from lamb.probing.footprints import strength
 from lamb.scattering.mirrors import Mirror, least
 from lamb.scattering.ports import Ports, point_rows
 from lamb.scattering.problem import Problem, cost_of
 from lamb.scattering.ring import Ring
-from platecore.progress import progress
 from platecore.transducers import Transducer
 from platecore.units import Point
 
-BATCH = 128  # positions read in one solve, which bounds the memory
+BATCH = 512  # positions read in one solve, which bounds the memory
+_AT_ONCE = 32  # and transformed together
 
-# Given a position's number and its incoming amplitudes [frequency, amplitude, actuator], what a
-# sensor gets for each unit of its own.
-Scatter = Callable[[int, NDArray], NDArray]
+
+class Sent(NamedTuple):
+    """By a defect, for each actuator."""
+
+    waves: NDArray  # what a sensor gets for each unit of its amplitudes, [frequency, amplitude, :]
+    besides: NDArray | float = 0  # and what it gets whatever they are, [frequency, sensor, :]
+
+
+# Given a position's number, and its incoming amplitudes [frequency, amplitude, actuator].
+Scatter = Callable[[int, NDArray], Sent]
 
 
 class Fields:
@@ -54,36 +64,53 @@ class Fields:
             return [point_rows(solver, centres, local.offsets) for solver in self._solvers]
 
         def solved(transducer: Transducer) -> NDArray:
-            omega, duration = problem.synthesis.omega, problem.synthesis.duration
-            parts = [
-                solver.transfer(solver.footprints([transducer]), heard, omega, duration)
+            return sum(  # type: ignore[return-value]
+                self._read(solver, transducer, heard, local, len(centres))
                 for solver, heard in zip(self._solvers, rows(), strict=True)
-            ]
-            return local.incoming(np.sum(parts, axis=0).reshape(len(centres), -1, len(omega)))
+            )
 
-        def gained(transducer: Transducer, is_sensor: bool) -> NDArray:
-            return self._solvers[0].gain(transducer, is_sensor) * solved(transducer)
+        def incoming(transducer: Transducer, is_sensor: bool) -> NDArray:
+            image, mirror = _image(transducer, mirrors), least(mirrors, transducer.centre)
+            reading = local.radius if isinstance(local, Ports) else local.key
+            waves = problem.stored(partial(solved, image), image, reading, centres)
+            waves = waves[[numbers[mirror(centres[case])] for case in cases]]
+            if isinstance(local, Ports):
+                waves *= mirror.parities(local.harmonics)
+            return waves * self._gain(transducer, is_sensor)
 
-        with progress("Solving the pristine plate", len(actuators) + len(sensors) + 1) as report:
+        sent = np.stack([incoming(actuator, False) for actuator in actuators], axis=-1)
+        spectra = np.zeros((*sent.shape[:2], len(sensors), len(actuators)), sent.dtype)
+        for row, case in enumerate(cases):
+            sent[row], spectra[row] = scatter(case, sent[row])
+        for column, sensor in enumerate(sensors):
+            spectra[:, :, column] += (incoming(sensor, True)[:, :, None] @ sent)[:, :, 0]
+        return spectra.transpose(0, 3, 2, 1).conj()
 
-            def incoming(transducer: Transducer, is_sensor: bool) -> NDArray:
-                image, mirror = _image(transducer, mirrors), least(mirrors, transducer.centre)
-                reading = local.radius if isinstance(local, Ports) else local.key
-                waves = problem.stored(
-                    partial(gained, image, is_sensor), image, is_sensor, reading, centres
-                )
-                report(1)
-                waves = waves[[numbers[mirror(centres[case])] for case in cases]]
-                if isinstance(local, Ports):
-                    waves *= mirror.parities(local.harmonics)
-                return waves
+    def _read(
+        self,
+        solver: Solver,
+        transducer: Transducer,
+        heard: sparse.csr_array,
+        local: Ports | Ring,
+        count: int,
+    ) -> NDArray:
+        """The amplitudes [position, frequency, amplitude] of one transducer's waves."""
+        omega, duration = self._problem.synthesis.omega, self._problem.synthesis.duration
+        read, report = solver.stepper.reader(heard), self._problem.report(solver.resolution, 1)
+        traces = np.empty((solver.samples(duration), heard.shape[0]), np.float32)
+        scales = solver.probed(solver.footprints([transducer]), duration, heard)
+        for sample, scale in zip(traces, scales, strict=True):
+            sample[:] = scale * read()
+            report(1 / len(traces))
+        parts = np.array_split(traces.T.reshape(count, -1, len(traces)), -(-count // _AT_ONCE))
+        return np.concatenate([local.incoming(solver.spectrum(part, omega)) for part in parts])
 
-            sent = np.stack([incoming(actuator, False) for actuator in actuators], axis=-1)
-            for row, case in enumerate(cases):
-                sent[row] = scatter(case, sent[row])
-                report(1 / len(cases))
-            spectra = [(incoming(sensor, True)[:, :, None] @ sent)[:, :, 0] for sensor in sensors]
-        return np.transpose(spectra, (1, 3, 0, 2)).conj()
+    @cached_property
+    def _body(self) -> Body:
+        return self._problem.field_grids[0].body(self._problem.setup.features)
+
+    def _gain(self, transducer: Transducer, is_sensor: bool) -> float:
+        return float(strength(transducer, self._body.section_at(transducer.centre), is_sensor))
 
     def _mirrors(self, centres: Sequence[Point], is_round: bool) -> list[Mirror]:
         """The plate's that also take these positions to one another."""

@@ -16,6 +16,7 @@ from platecore.units import Point
 
 FIELDS = "u", "px", "v", "py", "w"
 _CIRCLES = np.array([1.0, 0.55])  # of the radius; one alone is blind at its own resonances
+_WEAKEST = 0.012  # of a set of patterns, the weakest that a grid can tell from its errors
 # A circle has five motions: u and ψ outwards, u and ψ round it, and w.
 # Motion round the circle goes as sin nθ where the rest goes as cos nθ.
 _REAL_FORM = np.array([1, 1, 1j, 1j, 1])[:, None]
@@ -24,6 +25,13 @@ _REAL_FORM = np.array([1, 1, 1j, 1j, 1])[:, None]
 def circles(radius: float, count: int) -> NDArray:
     """Points x + iy, `count` on each."""
     return np.outer(radius * _CIRCLES, np.exp(2j * np.pi * np.arange(count) / count)).ravel()
+
+
+def damped_inverse(matrix: NDArray) -> NDArray:
+    """Like `pinv`, but weak patterns fade out: a jump between frequencies would ring in time."""
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    inverses = values**3 / (values**4 + (_WEAKEST * values[..., :1]) ** 4)
+    return (left * inverses[..., None, :] @ right).conj().mT
 
 
 def point_rows(solver: Solver, centres: Sequence[Point], offsets: NDArray) -> sparse.csr_array:
@@ -50,8 +58,6 @@ class Ports(NamedTuple):
     waves: NDArray  # which of the medium's five they are
     fit: NDArray  # from the ten motions of the two circles to the incoming waves
     betti: NDArray  # what a receiver whose own field is an incoming wave gets from the outgoing one
-    feed_radii: NDArray  # for each harmonic, of a circle of load that sends out A0 well
-    feed: NDArray  # what is sent out by that load, and by ones outwards and round the rim
 
     @classmethod
     def of(cls, plate: Medium, radius: float, count: int, wavenumber: float) -> Self:
@@ -84,10 +90,7 @@ class Ports(NamedTuple):
 
         work = incoming[:, :, 5:] * outgoing[:, :, :5] - incoming[:, :, :5] * outgoing[:, :, 5:]
         betti = np.pi * radius * np.where(n, 1, 2) * work.sum(axis=2)
-        feed_radii = np.minimum(radius, (1 + 0.7 * n) / wavenumber)
-        pushed = kept((plate.w * regular(feed_radii))[:, :, None])
-        felt = np.concatenate([pushed, motions[0][:, :, [0, 2]]], axis=2)
-        return cls(radius, waves, fit, betti, feed_radii[:, 0], felt.mT / betti[..., None])
+        return cls(radius, waves, fit, betti)
 
     @property
     def harmonics(self) -> int:
@@ -114,11 +117,6 @@ class Ports(NamedTuple):
         both = np.einsum("nsmfp,cd->nscmfdp", patterns, np.eye(len(_CIRCLES)))
         return both.reshape(self.harmonics, 2, 10, -1)
 
-    @property
-    def received(self) -> NDArray:
-        """`betti` for each amplitude, [frequency, amplitude]."""
-        return self.betti.repeat(2, axis=1).reshape(len(self.betti), -1)
-
     def incoming(self, readings: NDArray) -> NDArray:
         """From [..., reading, frequency] to [..., frequency, amplitude].
 
@@ -126,12 +124,16 @@ class Ports(NamedTuple):
         """
         patterns = self.patterns
         motions = readings.conj().mT @ patterns.reshape(-1, patterns.shape[-1]).T
-        waves = motions.reshape(*motions.shape[:-1], *patterns.shape[:3]) @ self.fit.mT
+        waves = (
+            motions.reshape(*motions.shape[:-1], *patterns.shape[:3])
+            @ self.fit[: readings.shape[-1]].mT
+        )
         return waves.reshape(*waves.shape[:-3], -1)
 
     def scattering(self, t_matrix: NDArray) -> NDArray:
-        """A T-matrix between amplitudes."""
+        """From a T-matrix: what a receiver gets, between its amplitudes and a source's."""
         rows = np.take_along_axis(t_matrix, self.waves[:, None, :, None], axis=2)
-        blocks = np.take_along_axis(rows, self.waves[:, None, None], axis=3).repeat(2, axis=1)
+        blocks = np.take_along_axis(rows, self.waves[:, None, None], axis=3)
+        blocks = (self.betti[..., None] * blocks).repeat(2, axis=1)
         size = 4 * blocks.shape[1]
         return np.einsum("fnij,nm->fnimj", blocks, np.eye(blocks.shape[1])).reshape(-1, size, size)

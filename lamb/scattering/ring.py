@@ -1,11 +1,11 @@
-"""How a defect of any shape scatters in any laminate, from solves on a small open plate.
+"""How a defect of any shape scatters in any laminate, from solves on a small patch of it.
 
 Over the defect's footprint, a wave from afar is a sum of those from a ring of sources round it.
 What the defect scatters between those sources then gives what it scatters between any others.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,135 +13,214 @@ import shapely
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.planning.resolution import resolutions
+from lamb.planning.absorber import Absorber
+from lamb.planning.resolution import resolution_at
+from lamb.plate.grid import BENDING, STRETCHING
+from lamb.plate.interpolation import interpolation
 from lamb.plate.solver import Solver
 from lamb.probing.prober import Prober
-from lamb.scattering.echoes import reach_of
-from lamb.scattering.ports import FIELDS, circles, point_rows
+from lamb.scattering.echoes import is_seen_in_plane, reach_of
+from lamb.scattering.patches import Patch
+from lamb.scattering.ports import FIELDS, circles, damped_inverse, point_rows
 from lamb.scattering.problem import Problem, cost_of
-from lamb.simulation import grids_for, solver_on
-from platecore import Displacement, Force, Piezo, Setup
-from platecore.cache import cached_array
-from platecore.progress import progress
+from lamb.simulation import AnyResolution, solver_on
+from platecore import Force
+from platecore.defects import Defect
+from platecore.transducers import Transducer
 from platecore.units import Point
 
-CLEAR = 4.0  # radians of the longest A0, within which a source's near field still counts
+_CLEAR = 4.0  # radians of the longest A0, within which a source's near field still counts
+_PLAIN_CELL = 0.55  # radians of the shortest: fine enough where there is nothing but the plate
 _RINGING = 8  # cycles that a defect is given to fall silent
-_WEAKEST = 0.02  # of the sources' patterns, the weakest that a grid can tell from its errors
+_DEPTHS = 8, 12  # of the patch's absorber, in radians of the longest: for A0 alone, and with S0
+_DRAG = 17  # times A0's speed over the depth
 
 
 class Ring:
-    def __init__(self, problem: Problem, damaged: Setup, stretches: bool) -> None:
-        """For the last defect of `damaged`. With `stretches`, waves in the plane come too."""
-        waves, defect = problem.waves, damaged.defects[-1].moved((0, 0))
+    """A set of amplitudes holds the sources' strengths. Time runs as exp(-iωt) for them.
+
+    The absorber is too thin for S0, which keeps the patch small. So `matrix` is that of a defect
+    within `patch`, and what the patch returns has to be taken off.
+    """
+
+    def __init__(self, problem: Problem, defect: Defect, grids: Sequence[AnyResolution]) -> None:
+        """`grids` are those on which the whole plate would be solved with this defect."""
+        self._problem, self._defect, waves = problem, defect.moved((0, 0)), problem.waves
         # On a smaller circle the sources' fields would look too much alike.
-        self._problem, self._reach = problem, max(reach_of(defect), 2 / problem.wavenumber)
-        radius = self._reach + (CLEAR + 1) / waves.at_centre(waves.extreme("A0", True).wavenumber)
-        disc = 1 / problem.wavenumber
-        self._centre = (half := radius + disc), half
-
-        def sources(name: str) -> tuple[Point, ...]:
-            size = self._reach * 1.3 * waves.at_centre(waves.extreme(name).wavenumber)
-            count = 2 * math.ceil(size + 3)
-            points = radius * np.exp(2j * np.pi * (np.arange(count) + 0.3) / count)
-            return tuple((half + point.real, half + point.imag) for point in points.tolist())
-
-        piezos = [Piezo(at=sources("SH0"), diameter=disc)] * stretches
+        self._reach = max(reach_of(defect), 2 / problem.wavenumber)
+        longest = waves.extreme("A0", longest=True)
+        self._radian = radian = 1 / waves.at_centre(longest.wavenumber)
+        self.stretches = any("u" in getattr(grid, "fields", "u") for grid in grids)
+        depth = _DEPTHS[self.stretches and is_seen_in_plane(defect)] * radian
+        self._radius = self._reach + (_CLEAR + 1) * radian
+        absorber = Absorber(depth, _DRAG * waves.at_centre(longest.group_speed) / depth)
+        widest = 2 * max(map(max, problem.radii))
+        half = self._radius + max(radian, widest - depth / 2)
+        self.patch = Patch(problem.setup.plate, half, absorber)
         speed = waves.at_centre(waves.extreme("A0").group_speed)
-        duration = 3 * radius / speed + 2 * np.pi * _RINGING / waves.centre
-        recording = problem.setup.recording
-        self._small = damaged.changed(
-            plate=problem.bare_plate((2 * half, 2 * half), "open"),
-            recording=recording.changed(duration=min(duration, recording.length), samples=None),
-            actuators=[Force(at=sources("A0"), diameter=disc), *piezos],
-            sensors=[Displacement(at=sources("A0"), diameter=disc), *piezos],
-            defects=[defect.moved(self._centre)],
-            stiffeners=(),
+        self.duration = min(
+            3 * self._radius / speed + 2 * np.pi * _RINGING / waves.centre,
+            problem.synthesis.duration,
         )
-        self.key = repr((self._small, problem.drives, recording))
-        self._counts = [len(group.points) for group in self._small.sensors]
+
+        self._grids = [self.patch.on(grid) for grid in grids]  # type: ignore[type-var]
+        fields = BENDING + STRETCHING if self.stretches else BENDING
+        cell = max(_PLAIN_CELL / problem.wavenumber, max(problem.field_grids[0].grid.cell))
+        self._plain = self.patch.on(resolution_at(problem.setup, waves, fields, cell))
+        in_plane = self._reach * waves.at_centre(waves.extreme("SH0").wavenumber) + 2
+        halves = [1.3 * self._reach * problem.wavenumber + 3, *[in_plane] * 2 * self.stretches]
+        self._counts = [2 * math.ceil(count) for count in halves]
+        is_passed_by = not (is_seen_in_plane(defect) or waves.section.is_coupled)
+        self._solved = self._counts[0] if is_passed_by else sum(self._counts)
         # Turned by half, any laminate is itself, and so are most defects.
-        outline = defect.geometry
+        outline = self._defect.geometry
         is_even = outline.buffer(1e-7).covers(shapely.transform(outline, np.negative))
         self._share = 2 if is_even else 1
+        self.key = repr((self._defect, self.patch[1:], [g.grid for g in self._grids]))
 
-    @property
-    def cost(self) -> float:
+    def cost(self, centres: Sequence[Point]) -> float:
         """In the units of a grid's."""
-        shorter = self._small.recording.length / self._problem.synthesis.duration
-        solves = 2.5 * sum(self._counts) / self._share
-        return solves * shorter * cost_of(grids_for(self._small, self._problem.waves))
+        near = sum(len(self._near(centre)) for centre in centres)
+        solves = 2 * (self._solved / self._share + near) * cost_of(self._grids)
+        solves += (sum(self._counts) / 2 + near) * self._plain.cost
+        return solves * self.duration / self._problem.synthesis.duration
 
     @property
     def offsets(self) -> NDArray:
         return circles(self._reach, self._counts[0] + 2)
 
     def incoming(self, readings: NDArray) -> NDArray:
-        """From [..., reading, frequency] to the sources' strengths [..., frequency, source].
-
-        Like a round defect's amplitudes they are conjugates, with time running as exp(-iωt).
-        """
-        return (self._fit @ readings.mT[..., None])[..., 0].conj()
+        """From [..., reading, frequency] to the amplitudes [..., frequency, source]."""
+        return (self._fit[: readings.shape[-1]] @ readings.mT[..., None])[..., 0].conj()
 
     @cached_property
     def matrix(self) -> NDArray:
         """What the defect scatters from each source to each, [frequency, source, source]."""
-        return cached_array("fields", f"scattered {self.key}", self._scattered).conj()
+        return self._problem.stored(self._scattered, "scattered", self.key).conj()
+
+    def near_fields(self, centre: Point) -> tuple[NDArray, NDArray, NDArray] | None:
+        """What the amplitudes miss of the transducers that are close to a defect, if any are.
+
+        Gives what the defect sends out besides for each actuator and for each sensor,
+        [frequency, source, transducer], and what is still left, [frequency, sensor, actuator].
+        """
+        if not (near := self._near(centre)):
+            return None
+        moved = [one.moved(np.subtract(one.centre, centre).round(9)) for one in near]
+        solved = self._problem.stored(lambda: self._close(moved), "near", self.key, moved).conj()
+        count = sum(self._counts)
+        lit, sent, between = np.split(solved, [count, 2 * count], axis=1)
+        sent = sent - self.matrix @ lit
+        left = between - lit.mT @ (self.matrix @ lit + sent) - sent.mT @ lit
+        setup, gain = self._problem.setup, self._plain_solver.gain
+        driving, sensing = (
+            np.array([[gain(t, is_sensor) * (t == one) for t in role] for one in near])
+            for is_sensor, role in ((False, setup.each_actuator), (True, setup.each_sensor))
+        )
+        return sent @ driving, sent @ sensing, sensing.T @ left @ driving
+
+    def _near(self, centre: Point) -> list[Transducer]:
+        problem = self._problem
+        apart = np.linalg.norm(np.vstack(problem.positions) - centre, axis=1)
+        gaps = apart - np.concatenate(problem.radii) - reach_of(self._defect)
+        close = np.flatnonzero(gaps < _CLEAR * self._radian)
+        return list(dict.fromkeys(problem.transducers[number] for number in close))
+
+    def _close(self, transducers: Sequence[Transducer]) -> NDArray:
+        """For each: its amplitudes, then what is scattered to the sources and to all of these."""
+        plain, between = self._plain_solver, self._problem.between
+        readings = between(plain, plain.footprints(transducers), self._circles, self.duration).T
+        scattered = 0
+        for sign, solver in self._bodies:
+            own = solver.footprints(transducers)
+            heard = sparse.vstack([self._sources(solver), own], "csr")
+            scattered += sign * between(solver, own, heard, self.duration)
+        return np.concatenate([self.incoming(readings).conj().transpose(1, 2, 0), scattered], 1)
+
+    @cached_property
+    def _plain_solver(self) -> Solver:
+        return Solver(self._plain, ())
+
+    @cached_property
+    def _circles(self) -> sparse.csr_array:
+        return point_rows(self._plain_solver, [(0, 0)], self.offsets)
+
+    @cached_property
+    def _bodies(self) -> list[tuple[int, Prober]]:
+        """Those with the defect, which count as 1, and those without, as -1."""
+        bodies = []
+        for grid in self._grids:
+            damaged = solver_on(grid, (self._defect,))
+            bodies += [(1, damaged), (-1, solver_on(grid, (), damaged.time_step))]
+        return bodies
+
+    def _sources(self, solver: Prober) -> sparse.csr_array:
+        """Forces across the plate, and then along it: outwards, and round the ring."""
+        rings = [np.exp(2j * np.pi * (np.arange(count) + 0.3) / count) for count in self._counts]
+        points = [self._radius * ring[:, None].view(float) for ring in rings]
+        rows = [solver.footprints(Force(at=points[0], diameter=self._radian).each())]
+        for turn, ring, own in zip((1, 1j), rings[1:], points[1:], strict=False):
+            rows.append(_pushes(solver, own, turn * ring))
+        return sparse.vstack(rows, "csr")
+
+    @cached_property
+    def _opposite(self) -> NDArray:
+        """Of each source, the number of the one across the ring."""
+        rings = np.split(np.arange(sum(self._counts)), np.cumsum(self._counts)[:-1])
+        return np.concatenate([np.roll(ring, len(ring) // 2) for ring in rings])
+
+    def _transfer(
+        self, solver: Prober, heard: sparse.csr_array, turned: NDArray | None, count: int
+    ) -> NDArray:
+        """[frequency, heard, source], for so many. A half turn makes `turned @` what is heard."""
+        sources, omega = self._sources(solver), self._problem.synthesis.omega
+        whole = np.zeros((len(omega), heard.shape[0], sources.shape[0]), complex)
+        own = np.flatnonzero(np.diff(sources[:count].indptr))  # a grid may step one family alone
+        if turned is not None:
+            own = own[self._opposite[own] > own]
+        whole[..., own] = self._problem.between(solver, sources[own], heard, self.duration)
+        if turned is not None:
+            whole[..., self._opposite[own]] = turned @ whole[..., own]
+        return whole
+
+    def _scattered(self) -> NDArray:
+        turned = np.eye(len(self._opposite))[self._opposite] if self._share == 2 else None
+        solved = self._solved
+        whole = np.sum(
+            [
+                sign * self._transfer(s, self._sources(s), turned, solved)
+                for sign, s in self._bodies
+            ],
+            axis=0,
+        )
+        whole[:, :solved, solved:] = whole[:, solved:, :solved].mT  # by reciprocity
+        return whole
+
+    def _incident(self) -> NDArray:
+        across = abs(self.offsets + self.offsets[:, None]) < 1e-9
+        turned = np.kron(np.diag([1 if field == "w" else -1 for field in FIELDS]), across)
+        return self._transfer(self._plain_solver, self._circles, turned, sum(self._counts))
 
     @cached_property
     def _fit(self) -> NDArray:
-        readings = cached_array("fields", f"incident {self.key}", self._incident)
+        readings = self._problem.stored(self._incident, "incident", self.key)
         weight = np.where(np.isin(FIELDS, ("px", "py")), 1 / self._problem.wavenumber, 1)
         weight = weight.repeat(len(self.offsets))
         design = readings * weight[:, None]
         size = np.linalg.norm(design, axis=1, keepdims=True)
-        return np.linalg.pinv(design / size, rcond=_WEAKEST) / size.mT * weight
+        return damped_inverse(design / size) / size.mT * weight
 
-    def _sources(self, solver: Prober) -> sparse.csr_array:
-        """A piezo on each face sends no A0."""
-        flexural, *piezos = self._small.sensors
-        rows = [solver.footprints(flexural.each())]
-        for top in piezos:
-            bottom = top.changed(face="bottom")
-            rows.append(solver.footprints(top.each()) + solver.footprints(bottom.each()))
-        return sparse.vstack(rows, "csr")
 
-    def _transfer(
-        self, solvers: Sequence[Prober], heard: Callable, share: int, label: str
-    ) -> NDArray:
-        """From the first share of each ring's sources, [frequency, heard, source]."""
-        firsts = np.concatenate([np.arange(count) < count // share for count in self._counts])
-        omega, duration = self._problem.synthesis.omega, self._small.recording.length
-        with progress(label, len(solvers)) as report:
-            parts = [
-                s.transfer(self._sources(s)[firsts], heard(s), omega, duration, report)
-                for s in solvers
-            ]
-        return np.sum(parts, axis=0).T
-
-    def _incident(self) -> NDArray:
-        grids = resolutions(self._small.changed(defects=()), self._problem.waves, scatters=True)
-        return self._transfer(
-            [Solver(grid, ()) for grid in grids],
-            lambda solver: point_rows(solver, [self._centre], self.offsets),
-            1,
-            "Solving a small plate",
-        )
-
-    def _scattered(self) -> NDArray:
-        grids = grids_for(self._small, self._problem.waves)
-        damaged = [solver_on(grid, self._small.features) for grid in grids]
-        sound = [solver_on(grid, (), s.time_step) for grid, s in zip(grids, damaged, strict=True)]
-        first, second = (
-            self._transfer(solvers, self._sources, self._share, "Solving the defect")
-            for solvers in (damaged, sound)
-        )
-        if self._share == 1:
-            return first - second
-        rings = np.split(np.arange(sum(self._counts)), np.cumsum(self._counts)[:-1])
-        opposite = np.concatenate([np.roll(ring, len(ring) // 2) for ring in rings])
-        firsts = np.flatnonzero(opposite > np.arange(len(opposite)))
-        whole = np.empty((len(first), len(opposite), len(opposite)), complex)
-        whole[..., firsts] = first - second
-        whole[..., opposite[firsts]] = (first - second)[:, opposite]
-        return whole
+def _pushes(solver: Prober, points: NDArray, directions: NDArray) -> sparse.csr_array:
+    """The rows for unit forces along the plate, shared among its levels so that none bends it."""
+    operator = solver.stepper.operator
+    total = sparse.csr_array((len(points), math.prod(operator.shape)))
+    for name, part in (("u", directions.real), ("v", directions.imag)):
+        if levels := [field for field in operator.fields if field.startswith(name)]:
+            rows = [interpolation(operator, solver.body, level, points) for level in levels]
+            site = rows[0].indices[0] % operator.shape[1]
+            masses = np.array([operator.mass[level, level][site] for level in levels], float)
+            shares = masses / masses.sum() * solver.motions[f"u_{'xy'[name == 'v']}"][1]
+            for share, own in zip(shares, rows, strict=True):
+                total += sparse.diags_array(share * part) @ own
+    return total

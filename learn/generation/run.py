@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from loky import cpu_count
@@ -10,7 +11,7 @@ from loky import cpu_count
 from learn.generation.folder import PREVIEW, Folder, Manifest, locked, size_text
 from learn.generation.plan import Job, Plan
 from learn.generation.source import Cost
-from learn.generation.workers import Part, made_here, made_on_cluster, made_on_cores
+from learn.generation.workers import Part, check_dask, made_here, made_on_cluster, made_on_cores
 from platecore import InputError
 from platecore.description import Description
 from platecore.progress import log, progress
@@ -33,6 +34,8 @@ def generate_parts(
     """Write a study's set into a folder, or finish it. `preview` makes the folder's page."""
     if workers is not None and (workers < 1 or scheduler):
         raise InputError("--workers counts local processes, 1 or more; a cluster brings its own")
+    if scheduler:
+        check_dask()
     plan, path = Plan(Job.of(study, method)), Path(output)
     cost = plan.checked()
     with locked(path):
@@ -46,8 +49,10 @@ def generate_parts(
                 + cost.how
                 + (f". Resuming with {left:,} records left" if folder.finished else "")
             )
-            with closing(_made(plan, cost, tasks, scheduler, workers)) as parts:  # type: ignore[type-var]
-                _keep(parts, folder, left)
+            # The first part's solves fill the cache for the rest, and show their own progress.
+            first = list(made_here(plan, tasks[:1])) if cost.shared_solves and not scheduler else []
+            with closing(_made(plan, cost, tasks[len(first) :], scheduler, workers)) as parts:  # type: ignore[type-var]
+                _keep(chain(first, parts), folder, left)
         if preview and not (path / PREVIEW).exists():
             folder.write(PREVIEW, preview(path))
     log.info(f"{path} is finished, with {plan.records:,} records")
@@ -64,9 +69,6 @@ def _made(
     if scheduler:
         yield from made_on_cluster(plan.job, tasks, scheduler)
         return
-    if cost.shared_solves:
-        yield from made_here(plan, tasks[:1])
-        tasks = tasks[1:]
     each = cost.seconds * plan.source.specimens / plan.records
     each += plan.record_bytes * (_SECONDS_A_BYTE + _SECONDS_OF_NOISE * plan.recipe.is_noisy)
     is_long = each * sum(len(records) for _, records in tasks) > _WORTH_WORKERS

@@ -17,7 +17,7 @@ from lamb.simulation import recording_of
 from learn.generation.recipe import Recipe
 from learn.generation.source import Cost, Shots, Source, Specimen
 from learn.generation.variation import Column, Draw, Variation
-from placement.survey import warn_of_model_error
+from placement.survey import tell_cost, warn_of_model_error
 from platecore import Crack, Hole, InputError, Recording, Setup
 from platecore.defects import Defect
 from platecore.excitation import Drive
@@ -25,8 +25,7 @@ from platecore.protocol import Case
 from platecore.units import place
 
 _SETUP = ("plate", "excitation", "actuators", "sensors", "defects", "stiffeners")
-_SECONDS = {"closed form": 0.002, "pristine fields": 0.05}
-_NEW_ENGINE, _SOLVE = 0.03, 3.0  # seconds
+_CLOSED_FORM, _NEW_ENGINE = 0.002, 0.03  # seconds
 
 
 class Waves(Source):
@@ -173,18 +172,21 @@ class Waves(Source):
                 channel[...] = gain * bonded(channel, bond, share)
 
     def cost(self, sample: Sequence[Specimen]) -> Cost:
-        methods, error = Counter[str](), 0.0
+        methods, error, solving, obstacle = Counter[str](), 0.0, 0.0, ""
         for one in sample:
             if damage := one.draw.tables["damage"]:
                 engine = self._engine(one.test)[0]
                 company = self._company(engine, one.number, damage)
                 methods[method := engine.methods(company)[company.index(damage)]] += 1
                 error = max(error, engine.model_error(damage, method))
+                solving += engine.seconds(company) / len(company) / len(sample)
+                obstacle = obstacle or engine.obstacle(company)
         warn_of_model_error(error)
         methods = methods or Counter({"closed form": 1})
-        each = _SECONDS | {"full solve": _SOLVE * min(self.channels)}
-        seconds = sum(each[name] * count for name, count in methods.items()) / methods.total()
-        seconds += _NEW_ENGINE * (not self._is_fixed or self.variation.varies("damage"))
+        is_drawn = not self._is_fixed or self.variation.varies("damage")
+        solved = self.specimens if is_drawn else min(self.specimens, self.cycle)
+        tell_cost(solving * solved, obstacle)
+        seconds = _CLOSED_FORM + _NEW_ENGINE * is_drawn + solving * solved / self.specimens
         how = ", ".join(f"{n / methods.total():.0%} by {name}" for name, n in methods.most_common())
         return Cost(seconds, how, self._is_fixed and set(methods) != {"closed form"})
 

@@ -65,11 +65,18 @@ def made_on_cores(job: Job, tasks: Tasks, workers: int, cores: int) -> Iterator[
         pool.shutdown(kill_workers=True)
 
 
-def made_on_cluster(job: Job, tasks: Tasks, address: str) -> Iterator[Part]:
+def check_dask() -> None:
     try:
-        import distributed
+        import distributed  # noqa: F401
     except ImportError:
-        raise InputError("--scheduler needs Dask; install platewave's `dask` extra") from None
+        raise InputError(
+            '--scheduler needs Dask; install it with: pip install "dask[distributed]"'
+        ) from None
+
+
+def made_on_cluster(job: Job, tasks: Tasks, address: str) -> Iterator[Part]:
+    import distributed
+
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -10,9 +10,11 @@ from lamb import simulation
 from lamb.modes.waves import Waves
 from lamb.planning.resolution import resolutions
 from lamb.plate.solver import Solver
-from lamb.scattering import problem, returns
+from lamb.scattering import joints, problem
+from lamb.scattering.echoes import Echoes
 from lamb.scattering.hankel import _scaled_pair
 from lamb.scattering.mirrors import mirrors_of
+from lamb.scattering.ring import Ring
 from platecore.files import cache_folder
 
 SENSORS = [(0.06, 0.1), (0.1, 0.16), (0.14, 0.05)]
@@ -62,12 +64,22 @@ def test_the_closed_form_matches_a_solve_for_one_sided_defects(defect, options):
     assert error(pw.Scattering(setup).scattered([defect]), solved(setup, defect)).max() < 0.04
 
 
-def test_pristine_fields_with_the_return_match_a_solve_near_an_edge(monkeypatch):
+def joined(setup, defects, **options):
+    engine = pw.Scattering(setup, **options)
+    return engine.signals(engine.joined(defects))
+
+
+def counted_solves(monkeypatch):
+    solves, probed = [], Solver.probed
+    monkeypatch.setattr(Solver, "probed", lambda *given: solves.append(1) or probed(*given))
+    return solves
+
+
+def test_pristine_fields_with_the_return_match_a_solve_near_an_edge():
     setup = panel(edges="free")
-    engine, full = pw.Scattering(setup), solved(with_tolerance(setup, 0.014), HOLE)
-    assert error(engine.signals(engine.joined([HOLE])), full).max() < 0.04
-    monkeypatch.setattr(engine, "_returns", lambda _: None)
-    assert error(engine.signals(engine.joined([HOLE])), full).min() > 0.07
+    full = solved(with_tolerance(setup, 0.014), HOLE)
+    assert error(joined(setup, [HOLE]), full).max() < 0.04
+    assert error(joined(setup, [HOLE], returns=False), full).min() > 0.07
 
 
 def test_behind_a_stiffener_the_waves_in_the_plane_return_too(monkeypatch):
@@ -81,12 +93,28 @@ def test_behind_a_stiffener_the_waves_in_the_plane_return_too(monkeypatch):
     grids = resolutions(
         setup.changed(defects=[coin]), Waves.of(setup.plate, [setup.excitation], 0.04)
     )
-    for module in (problem, returns, simulation):
+    for module in (problem, simulation):
         monkeypatch.setattr(module, "resolutions", lambda *_, **__: grids)
-    engine, full = pw.Scattering(setup), solved(setup, coin)
-    assert error(engine.signals(engine.joined([coin])), full) < 0.05
-    monkeypatch.setattr(returns.Returns, "stretches", False)
-    assert error(engine.signals(engine.joined([coin])), full) > 0.07
+    full = solved(setup, coin)
+    assert error(joined(setup, [coin]), full) < 0.05
+    monkeypatch.setattr(joints, "is_seen_in_plane", lambda _: False)
+    monkeypatch.setattr(Echoes, "s0_reverberates", lambda *_: False)
+    assert error(joined(setup, [coin]), full) > 0.07
+
+
+def test_neighbours_share_the_solves_of_their_returns(monkeypatch):
+    options = {"edges": "free", "piezo": True, "frequency": 35e3, "duration": 3e-4, "rate": 4e5}
+    setup = study((0.2, 0.16), (0.05, 0.04), [(0.17, 0.03), (0.04, 0.12)], **options)
+    stud = pw.Attachment(at=(0.14, 0.11), diameter=0.015, thickness=3e-3, material="steel")
+    studs = stud.changed(at=pw.Grid(centre=stud.centre, shape=(5, 5), pitch=4e-3).points).each()
+    solves = counted_solves(monkeypatch)
+    assert set(pw.Scattering(setup).methods(studs)) == {"pristine fields"}
+    shared = joined(setup, studs)
+    assert len(solves) < 70  # 13 for each of them would be 325
+    for corner in (0, 24):
+        full = solved(setup, studs[corner]).ravel()
+        assert error(shared[corner].ravel(), full) < 0.09
+    assert error(joined(setup, studs, returns=False)[24].ravel(), full) > 0.15
 
 
 def test_mirrored_places_share_their_solves_and_change_nothing(monkeypatch):
@@ -96,12 +124,10 @@ def test_mirrored_places_share_their_solves_and_change_nothing(monkeypatch):
     holes = HOLE.changed(
         at=None, grid={"centre": (0.12, 0.08), "shape": (2, 2), "pitch": (0.15, 0.07)}
     )
-    solves, probed = [], Solver.probed
-    monkeypatch.setattr(Solver, "probed", lambda *given: solves.append(1) or probed(*given))
-    shared = (engine := pw.Scattering(setup)).signals(engine.joined(holes.each()))
+    solves, shared = counted_solves(monkeypatch), joined(setup, holes.each())
     assert len(solves) == 2 + 2 * 9  # a transducer of each kind; one place, and it alone
     monkeypatch.setattr(problem, "mirrors_of", lambda setup: mirrors_of(setup)[:1])
-    apart = (engine := pw.Scattering(setup)).signals(engine.joined(holes.each()))
+    apart = joined(setup, holes.each())
     assert error(shared, apart).max() < 0.02
 
 
@@ -137,8 +163,18 @@ def test_only_what_leaves_the_plate_alike_is_a_mirror(changes, count):
 def test_a_ring_of_sources_joins_any_shape_in_any_plate(defect, material):
     options = {"material": material, "duration": 4.5e-4, "rate": 2e5, "tolerance": 0.08}
     setup = study((0.2, 0.15), (0.03, 0.03), [(0.04, 0.11), (0.19, 0.13)], **options)
-    engine = pw.Scattering(setup)
-    assert error(engine.signals(engine.joined([defect])), solved(setup, defect)).max() < 0.08
+    assert error(joined(setup, [defect]), solved(setup, defect)).max() < 0.08
+
+
+def test_a_ring_of_sources_takes_in_edges_and_transducers_that_are_close(monkeypatch):
+    options = {"edges": "free", "piezo": True, "frequency": 35e3, "duration": 3e-4, "rate": 4e5}
+    sensors = [(0.124, 0.1), (0.04, 0.04)]
+    setup = study((0.18, 0.14), (0.11, 0.086), sensors, tolerance=0.03, **options)
+    patch = pw.Attachment(at=(0.11, 0.1), size=(0.016, 0.016), thickness=2e-3, material="steel")
+    full = solved(setup, patch)
+    assert error(joined(setup, [patch]), full).max() < 0.06
+    monkeypatch.setattr(Ring, "near_fields", lambda *_: None)
+    assert error(joined(setup, [patch]), full).min() > 0.12
 
 
 def test_a_defect_is_solved_by_the_model_that_can_express_it():
