@@ -177,9 +177,11 @@ class Scattering:
         problem = self.problem
         if self._has_series(shape):
             return RoundJoint(problem, shape, self._unbounded)
-        solver = self.setup.solver.changed(tolerance=min(self.setup.solver.tolerance, _ONE_CUT))
-        changes = {"defects": (shape.moved(problem.clearing),), "solver": solver}
-        damaged = self.setup.model_copy(update=changes)
+        damaged = self.setup.model_copy(update={"defects": (shape.moved(problem.clearing),)})
+        if damaged.solver.tolerance > _ONE_CUT and model_of(damaged, self._waves) == "plate":
+            damaged = damaged.model_copy(
+                update={"solver": Solver(tolerance=_ONE_CUT, model="plate")}
+            )
         return RingJoint(problem, shape, grids_for(self._modelled(damaged), self._waves))
 
     def _chosen(self, defect: Defect) -> Method:

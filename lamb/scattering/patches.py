@@ -36,7 +36,6 @@ class Patch(NamedTuple):
         cell = np.array(whole.grid.cell)
         reach = math.ceil((self.half + self.absorber.depth) / cell.min()) + MARGIN
         grid = replace(whole.grid, origin=tuple(-reach * cell), shape=(2 * reach + 1,) * 2)
-        own = replace(whole, plate=self.plate, grid=grid.widened(BLOCK), absorber=self.absorber)
-        return (
-            replace(own, lines=open_lines(own.plate)) if isinstance(own, SolidResolution) else own
-        )
+        own = {"plate": self.plate, "grid": grid.widened(BLOCK), "absorber": self.absorber}
+        lines = {"lines": open_lines(self.plate)} if isinstance(whole, SolidResolution) else {}
+        return replace(whole, **own, **lines)  # type: ignore[arg-type]

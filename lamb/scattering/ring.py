@@ -106,7 +106,7 @@ class Ring:
         """
         if not (near := self._near(centre)):
             return None
-        moved = [one.moved(np.subtract(one.centre, centre).round(9)) for one in near]
+        moved = [one.moved(np.subtract(one.centre, centre).round(9).tolist()) for one in near]
         solved = self._problem.stored(lambda: self._close(moved), "near", self.key, moved).conj()
         count = sum(self._counts)
         lit, sent, between = np.split(solved, [count, 2 * count], axis=1)
