@@ -75,7 +75,8 @@ class SignalForm(Description):
         if data.sample_rate < 2 * self.needed * 0.9:
             raise InputError(
                 f"{data.name} has a sample rate of {data.sample_rate:g} Hz, but the model uses "
-                f"frequencies up to {self.needed:.0f} Hz; record at twice that or more"
+                f"frequencies up to {self.needed:.0f} Hz; record at twice that or more, or train "
+                "a model at this rate"
             )
         first = self.start if self.onset is not None else float(data.time[0])
         last = first + len(data.time) / data.sample_rate

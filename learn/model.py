@@ -21,7 +21,7 @@ from learn.settings import Network, Training
 from learn.targets import Classes, Positions, Prediction, Target
 from platecore import InputError
 from platecore.description import Description, one_of
-from platecore.files import check_output
+from platecore.files import check_folder, check_output
 from platecore.progress import progress
 
 MODEL_FILE = "model.safetensors"
@@ -126,9 +126,7 @@ class Model:
         arrays |= {f"history/{number}": each for number, each in enumerate(self.histories)}
         if self.held_out:
             arrays |= _arrays_of("held_out", self.held_out)
-        if Path(folder).is_file():
-            raise InputError(f"{folder} is a file; a model needs a folder, so choose another name")
-        path = check_output(Path(folder) / MODEL_FILE, force)
+        path = check_output(check_folder(folder, force=True) / MODEL_FILE, force)
         write_arrays(path, {"design": self.design.model_dump(mode="json")}, arrays)
 
     def changed(self, **design: Any) -> Self:

@@ -24,7 +24,9 @@ class ClassScores:
         from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
         every = np.arange(classes)
-        rates = precision_recall_fscore_support(truth, answers, labels=every, zero_division=0)
+        rates = precision_recall_fscore_support(
+            truth, answers, labels=every, average=None, zero_division=0
+        )
         return cls(confusion_matrix(truth, answers, labels=every), *rates[:3])
 
     @property

@@ -30,6 +30,13 @@ def check_output(path: str | Path, force: bool = False) -> Path:
     return path
 
 
+def check_folder(path: str | Path, force: bool = False) -> Path:
+    """The same for an output that is a folder."""
+    if Path(path).is_file():
+        raise InputError(f"{path} is a file; name a folder for the output")
+    return check_output(path, force)
+
+
 @contextmanager
 def atomic_output(path: str | Path, force: bool = False) -> Iterator[Path]:
     """Yields a draft path, for a file or a folder, that becomes `path` if the block succeeds.

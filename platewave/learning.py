@@ -14,7 +14,7 @@ from learn.scores import Evaluation
 from learn.settings import Network
 from learn.targets import Prediction
 from platecore.cache import keep_compiled_code
-from platecore.files import atomic_output, check_output
+from platecore.files import atomic_output, check_folder, check_output
 from platecore.progress import log
 from platewave.pictures import check_picture, save_figure
 from platewave.reports import write_report, write_table
@@ -127,7 +127,7 @@ def compare(
     """`learn.compare`, with `scores.csv` and a report in the folder `output`."""
     data = _opened(data)
     if output is not None:
-        check_output(output, force)
+        check_folder(output, force)
     trials = learn.compare(data, networks, seeds, **settings)
     if output is not None:
         with atomic_output(output, force) as draft:

@@ -156,7 +156,8 @@ def _save_series(
         draft.mkdir()
         for number, (time, frame) in enumerate(zip(times, frames, strict=True)):
             name = f"{number:04}.vtu"
-            meshio.vtu.write(draft / name, meshio.Mesh(points, cells, dict(frame)))
+            mesh = meshio.Mesh(points, cells, dict(frame))
+            meshio.vtu.write(draft / name, mesh, compression=None)  # zlib took most of the time
             file = f"{folder.name}/{name}"
             ElementTree.SubElement(collection, "DataSet", timestep=f"{time:.9g}", file=file)
             advance(1)

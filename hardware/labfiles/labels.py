@@ -62,12 +62,14 @@ def record_variables(rows: Sequence[Row]) -> dict[str, list[Any]]:
         for name, blank in _BLANKS.items()
         if any(name in row for row in rows)
     }
-    if blanks := variables.get("label", []).count(""):
-        log.info("%d of the %d records have a label.", len(rows) - blanks, len(rows))
     for name in {"label", "group"} & set(variables):
         variables[name] = _in_one_spelling(variables[name])
         if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in set(variables[name])):
             variables[name] = [int(text) for text in variables[name]]
+    if counts := Counter(variables.get("label", ())).most_common(12):  # a misspelt one shows
+        log.info(
+            "Labels: %s", ", ".join(f"{n} {'without' if k == '' else repr(k)}" for k, n in counts)
+        )
     return variables
 
 
