@@ -54,6 +54,7 @@ def main() -> None:
         ("pvc", 1e-3, 0.04),
         ("lime-plaster", 0.01, 1e-3),
         ("pvc", 1e-3, 1e-4),
+        ("aluminium", 2e-3, 0.04),
         ("aluminium", 2e-3, 1e-4),
     ):
         study = disc(material, h, 0.05, depth).changed(scan=scan)

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from hardware.journal import Journal, open_journal
 from hardware.operators import Operator
 from hardware.rig import Rig, RigError, Shot, Step
+from hardware.virtual import VirtualRig
 from platecore import InputError, Recording, open_recording
 from platecore.progress import log, progress
 
@@ -48,7 +49,8 @@ def run_campaign(
     output = Path(output)
     if output.is_dir():
         raise InputError(f"{output} is a folder; choose another name for the output")
-    with open_journal(output.with_name(output.name + ".shots")) as journal:
+    shots = output.with_name(output.name + ".shots")
+    with open_journal(shots, isinstance(rig, VirtualRig)) as journal:
         run = _Run(campaign, rig, operator, output, journal)
         if not force and (finished := run.resume()) is not None:
             log.info(f"{output} is finished: {len(finished)} records.")

@@ -50,8 +50,11 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: Path) -> Iterator[Journal]:
-    """Holds the journal against other processes, and removes it if it is left empty."""
+def open_journal(path: Path, is_rehearsal: bool = False) -> Iterator[Journal]:
+    """Holds the journal against other processes, and removes it if it is left empty.
+
+    A rehearsal's shots can be made again, so it does not wait for the disk after each.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     is_empty = False
     try:
@@ -60,6 +63,7 @@ def open_journal(path: Path) -> Iterator[Journal]:
                 raise InputError(f"{path} has the newer format {version}; upgrade platewave")
             database.executescript(f"""
                 PRAGMA locking_mode = EXCLUSIVE;
+                PRAGMA synchronous = {"OFF" if is_rehearsal else "FULL"};
                 PRAGMA user_version = {FORMAT_VERSION};
                 CREATE TABLE IF NOT EXISTS shots (
                     step INTEGER PRIMARY KEY, campaign TEXT, sample_rate REAL, faults TEXT,

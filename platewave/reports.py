@@ -23,7 +23,7 @@ def write_report(path: Path, template: str, **values: Any) -> None:
         loader=PackageLoader("platewave"), autoescape=True, undefined=StrictUndefined
     )
     pages.filters["picture"] = _data_address
-    path.write_text(pages.get_template(template).render(**values), encoding="utf-8")
+    path.write_text(pages.get_template(template).render(**values), "utf-8", errors="replace")
 
 
 def _inert(cell: Any) -> Any:

@@ -23,7 +23,8 @@ from tap.mesh import Bumps, inradius
 from tap.sheet import Sheet
 
 _FEWEST_MODES = 50
-_RINGING_MODES, _RINGING_LOSS = 160, 0.01  # with less loss, even short waves return to the tapper
+RINGING_LOSS = 0.01  # with less, even short waves return to the tapper, and ring for the record
+_RINGING_MODES, _RINGING_CELLS = 160, 30_000
 _HEADROOM = 1.25  # modes above the band still shape the contact
 _WORTH_STORING = 200  # fewer modes take a fraction of a second
 _SHARPENING = 0.044
@@ -45,11 +46,14 @@ def resolution(body: Body, omega: float, sound_wavenumber: float, tolerance: flo
         (4 * np.pi * _FEWEST_MODES / area) ** 0.5,
         4 / narrowest,
     )
-    if section.loss_factor < _RINGING_LOSS:
+    if section.loss_factor < RINGING_LOSS:
         k = max(k, min((4 * np.pi * _RINGING_MODES / area) ** 0.5, 2 / section.thickness))
     cell = fineness * min(1.45 / k, (area / np.pi) ** 0.5 / 18, narrowest / 7)
     k /= min(fineness, 1) ** 0.5
-    return Resolution(min(cell, 1.7 / k, 2 / sound_wavenumber), k, round(area * k**2 / (4 * np.pi)))
+    cell = min(cell, 1.7 / k, 2 / sound_wavenumber)
+    if section.loss_factor < RINGING_LOSS:  # hundreds of cycles turn a tiny error into one of phase
+        cell = float(np.clip((area / _RINGING_CELLS) ** 0.5, cell / 2, cell))
+    return Resolution(cell, k, round(area * k**2 / (4 * np.pi)))
 
 
 def grid_for(body: Body, cell: float) -> Grid:

@@ -17,7 +17,7 @@ from tap import air
 from tap.cavity import CavityAir
 from tap.contact import Continuum, Oscillators
 from tap.mesh import cells_inside, held_body, inradius, opening
-from tap.modes import Modes, grid_for, missing_modes, resolution, vacuum_modes
+from tap.modes import RINGING_LOSS, Modes, grid_for, missing_modes, resolution, vacuum_modes
 from tap.rim import fitted_rim, sheet_section
 from tap.sheet import Sheet
 from tap.study import Air, Backing, Void
@@ -121,7 +121,9 @@ class Patch:
         margin = min(self.plan.cell, self._radius / 8)
         bond = self._plate.geometry - self.void.outline.buffer(1e-7)
         core = self.void.outline - bond.buffer(margin, quad_segs=4)
-        is_felt = abs(self.rim.deflection) > _FAINTEST * self._tolerance
+        # Faint ringing that lasts outweighs a bonded tap's short click.
+        faintest = _FAINTEST / (10 if self.body.section.loss_factor < RINGING_LOSS else 1)
+        is_felt = abs(self.rim.deflection) > faintest * self._tolerance
         reach = margin + max(self.rim.distance[is_felt].max(), 0)
         taps = np.flatnonzero(shapely.intersects_xy(core.buffer(reach, quad_segs=4), points))
         if not len(taps):
@@ -187,7 +189,7 @@ class Patch:
         if needed > _MOST_COUPLED:
             log.warning(
                 f"The gap at {self._place} is so thin and wide that its sound may err by "
-                f"{min(share[_MOST_COUPLED:].max() / 2, 0.5):.0%}; a lower sample rate helps."
+                f"{min(share[_MOST_COUPLED:].max() / 2, 0.5):.1%}; a lower sample rate helps."
             )
         return min(max(needed, _FEWEST_COUPLED), _MOST_COUPLED, len(share))
 

@@ -133,6 +133,14 @@ def test_the_sound_changes_smoothly_across_the_rim(specimen):
     assert np.diff(recording.get("contact_time")).max() < 1e-7
 
 
+def test_a_metal_keeps_its_phase_at_the_default_tolerance(specimen):
+    study = specimen("aluminium", 2e-3, {"diameter": 0.1}, at=[(0.1, 0.135), (0.152, 0.1)])
+    usual, fine = (
+        tap.simulate_taps(study.changed(solver={"tolerance": t})).signal for t in (0.02, 0.007)
+    )
+    assert max(map(error, usual, fine)) < 0.05
+
+
 def test_a_pinhole_sounds_almost_bonded(specimen):
     study = specimen(void={"diameter": 1e-3}, at=[(0.1, 0.1), (0.02, 0.02)])
     recording = tap.simulate_taps(study)
