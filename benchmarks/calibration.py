@@ -1,4 +1,4 @@
-"""How well `calibrate` recovers Young's modulus. All data are simulated.
+"""How well `calibrate` recovers the stiffness. All data are simulated.
 
     python benchmarks/calibration.py [TRIALS [CASE...]]
 
@@ -8,7 +8,6 @@ on a finer grid. A flawed rig also has a resonance, crosstalk, and transducers 0
 """
 
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +41,7 @@ RING = pw.Grid(centre=(0.6, 0.6), shape=(3, 3), pitch=0.03, border_only=True).po
 BAR = pw.Stiffener(
     start=(0.18, 0.02), end=(0.18, 0.18), width=0.01, thickness=3e-3, material="steel"
 )
+LAYUP = {"layup": "[0/45/-45/90]s", "ply": "cfrp"}
 FREE = study((SMALL, 2e-3, "aluminium", "free"), 20e3, 8e-4, SOURCE, THREE)
 PIEZOS = study(
     (SMALL, 1.5e-3, "titanium", "free"), 80e3, 2.5e-4, SOURCE, THREE, True, 7e-3, rate=2e6
@@ -66,6 +66,8 @@ CASES = {
     "Panel, array of 60 mm, no echoes": study(OPEN, 20e3, 7e-4, (0.6, 0.6), RING),
     "Steel bar on aluminium": FREE.changed(stiffeners=[BAR]),
     "Piezos on titanium": PIEZOS,
+    "The same, with the thickness 3 % off": PIEZOS,
+    "Carbon laminate": study((SMALL, 2e-3, LAYUP, "free"), 20e3, 6e-4, SOURCE, THREE),
     "Flawed rig, aluminium": FREE,
     "Flawed rig, piezos on titanium": PIEZOS,
 }
@@ -88,11 +90,11 @@ def clean(name: str, true: pw.Study, rng: np.random.Generator) -> np.ndarray:
 
 
 def main(trials: int, wanted: list[str]) -> None:
-    header("Case", "Worst error, %", "Stated deviation, %", "Seconds")
+    header("Case", "Worst error, %", "Stated deviation, %")
     for name, true in CASES.items():
         if wanted and not any(word in name for word in wanted):
             continue
-        errors, deviations, seconds = [], [], []
+        errors, deviations = [], []
         for trial in range(trials):
             rng, rate = np.random.default_rng([trial, len(name)]), true.recording.sample_rate
             signal = clean(name, true, rng).astype(float)
@@ -100,18 +102,15 @@ def main(trials: int, wanted: list[str]) -> None:
             lag = rng.uniform(-0.3, 1.5) * rate / true.excitation.centre_frequency
             signal = delayed(signal * gains[..., None], lag)
             signal += 0.1 * signal.std(-1, keepdims=True) * rng.standard_normal(signal.shape)
-            start = true.changed(plate=stiffened(true.plate, 1.1 if trial % 2 else 0.9))
-            began = time.perf_counter()
-            fitted = calibrate(start, pw.Recording.from_arrays(signal[None], rate, unit="V")).study
-            seconds.append(time.perf_counter() - began)
-            errors.append(
-                fitted.plate.material.youngs_modulus / true.plate.material.youngs_modulus - 1
-            )
-            deviations.append(fitted.uncertainty.stiffness)
-        print(
-            f"| {name} | {100 * max(map(abs, errors)):.2f} | {100 * np.mean(deviations):.2f} | "
-            f"{np.median(seconds):.1f} |"
-        )
+            factor = 1.1 if trial % 2 else 0.9
+            plate = stiffened(true.plate, factor)
+            if "thickness" in name:
+                plate = plate.changed(thickness=plate.thickness * (1.03 if trial % 4 < 2 else 0.97))
+            start = true.changed(plate=plate)
+            fit = calibrate(start, pw.Recording.from_arrays(signal[None], rate, unit="V")).fit
+            errors.append(fit.stiffening * factor - 1)
+            deviations.append(fit.uncertainty.stiffness)
+        print(f"| {name} | {100 * max(map(abs, errors)):.2f} | {100 * np.mean(deviations):.2f} |")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ actuators, the delay and the response. Of receiver D, only the position and one 
 """
 
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -42,20 +41,18 @@ def main(folder: Path, picture: Path | None) -> None:
     disc = STUDY.sensors[0]
     study = STUDY.changed(sensors=[disc.moved(B)], solver=pw.Solver(tolerance=0.05))
 
-    header("Fitted on B", "Seconds", "Residual at B", "D moved by, mm", "A0 at D", "S0 at D")
+    header("Fitted on B", "Residual at B", "D moved by, mm", "A0 at D", "S0 at D")
     scores = correlations(study.changed(sensors=[disc.moved(D)]), at_d.signal[0])[0]
-    print(f"| Nothing | | | | {scores['A0']:.3f} | {scores['S0']:.3f} |")
-    for fit in (["stiffness"], ["stiffness", "thickness"]):
-        start = time.perf_counter()
-        on_b = calibrate(study, at_b, fit=fit)
-        seconds = time.perf_counter() - start
+    print(f"| Nothing | | | {scores['A0']:.3f} | {scores['S0']:.3f} |")
+    for name, hold in (("`--hold thickness`", ["thickness"]), ("The default", [])):
+        on_b = calibrate(study, at_b, hold=hold)
         other = on_b.study.changed(sensors=[disc.moved(D)])
-        held = "stiffness", "damping", "delay", "response", "actuators"
+        held = "stiffness", "thickness", "damping", "delay", "response", "actuators"
         (placed,) = calibrate(other, at_d, hold=held).study.sensors
         scores, pairs = correlations(other.changed(sensors=[placed]), at_d.signal[0])
         moved = "{:.1f}, {:.1f}".format(*(1e3 * np.subtract(placed.centre, D)))
         print(
-            f"| {' and '.join(fit).capitalize()} | {seconds:.0f} | {on_b.fit.residual:.0%} | "
+            f"| {name} | {on_b.fit.residual:.0%} | "
             f"{moved} | {scores['A0']:.3f} | {scores['S0']:.3f} |"
         )
     print(f"\n{on_b}")

@@ -5,8 +5,6 @@
 Records come from the scattering engine, with 40 dB of noise and gains 20 % off.
 """
 
-import time
-
 import numpy as np
 from calibration import FREE, OPEN, RING, study
 from tables import header
@@ -46,7 +44,7 @@ CASES = {
 
 
 def main() -> None:
-    header("Worst miss of three, mm", *METHODS, "Seconds")
+    header("Worst miss of three, mm", *METHODS)
     rng = np.random.default_rng(0)
     for name, (test, defect, places, warmth) in CASES.items():
         test = test.changed(damage=defect.changed(at=places), solver=pw.Solver(tolerance=0.05))
@@ -62,14 +60,12 @@ def main() -> None:
             for x in (signal, cold)
         )
         region = ((0.5, 0.5), (0.7, 0.7)) if "piezos" in name else None
-        misses, seconds = [], []
+        misses = []
         for method in METHODS:
-            began = time.perf_counter()
             given = None if warmth is None else baseline
             located = image(test, data, method=method, baseline=given, region=region)
-            seconds.append(time.perf_counter() - began)
             misses.append(f"{1e3 * np.linalg.norm(located.positions - places, axis=1).max():.1f}")
-        print(f"| {name} | {' | '.join(misses)} | {seconds[0]:.1f} |")
+        print(f"| {name} | {' | '.join(misses)} |")
 
 
 if __name__ == "__main__":
