@@ -12,7 +12,7 @@ from lamb.planning.paths import positions
 from lamb.planning.resolution import has_piezos
 from learn.dataset import Data, open_dataset
 from platecore import InputError
-from platecore.errors import unknown
+from platecore.errors import spelt, unknown
 from platecore.files import atomic_output, check_output
 from platecore.progress import log
 from platecore.units import mm
@@ -206,7 +206,7 @@ def calibrate(
 
 
 def _named(names: Collection[str], known: tuple[str, ...]) -> set[str]:
-    found = {name.strip().lower() for name in ([names] if isinstance(names, str) else names)}
+    found = {spelt(name) for name in ([names] if isinstance(names, str) else names)}
     for name in found - set(known):
         raise unknown("quantity", name, known)
     return found | ({"actuators", "sensors"} if "positions" in found else set())

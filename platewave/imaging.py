@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lamb.imaging import FAINT, METHODS, Difference, Image, Imager, Region
 from learn.dataset import Data, Dataset, open_dataset
 from platecore import InputError, Recording
-from platecore.errors import unknown
+from platecore.errors import spelt, unknown
 from platecore.files import atomic_output, check_output
 from platecore.progress import log
 from platecore.units import place
@@ -92,8 +92,7 @@ def image(
     The baseline is the best of the records in `baseline`, else the data's own, else simulated.
     `region` is two opposite corners of where to look.
     """
-    method = "-".join(method.lower().replace("_", " ").split())
-    if (method := _ALIASES.get(method, method)) not in METHODS:
+    if (method := _ALIASES.get(spelt(method), spelt(method))) not in METHODS:
         raise unknown("method", method, METHODS)
     if output is not None:
         check_output(output, force)

@@ -6,6 +6,7 @@ from scipy.signal import bilinear, lfilter
 
 import platewave as pw
 from lamb.calibration.field import Field
+from lamb.calibration.traces import Traces
 from lamb.probing.spectra import unit
 from learn import open_dataset
 from platecore.calibration import Calibration, Response, stiffened
@@ -100,6 +101,13 @@ def test_a_long_file_with_a_late_shot_an_offset_and_bad_channels():
     assert result.study.calibration.delay == pytest.approx(3e-3, abs=0.2e-6)
     assert result.study.recording.length > 3.6e-3
     assert "1→4" in result.notes[-2] and "1→5" in result.notes[-1]
+
+
+def test_a_piezo_that_hears_its_own_drive_and_an_offset_are_left_out():
+    study = PIEZOS.changed(sensors=[*PIEZOS.actuators, PIEZOS.sensors[0]])
+    tone = np.broadcast_to(PIEZOS.excitation(PIEZOS.recording.time), (2, 6, 501))
+    peaks = Traces.of(study, 5 + tone / abs(tone).max(), 2e6, 0).peaks
+    assert peaks == pytest.approx(1 - np.eye(2, 6), abs=0.15)
 
 
 def test_one_simulation_answers_for_another_plate_and_layout():

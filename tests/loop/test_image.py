@@ -14,6 +14,7 @@ from platewave.imaging import image, subtract_baseline
 REFERENCE = Path(__file__).parents[1] / "reference"
 SHEET = pw.Plate(size=(1.2, 1.2), thickness="2 mm", material="aluminium", edges="open")
 HOLE = pw.Hole(at=(0.71, 0.64), diameter="20 mm")
+NEAR_RIM = 0.7006, 0.6366  # the point of the hole nearest the array
 ARRAY = pw.Study(
     plate=SHEET,
     excitation=pw.Burst(frequency="20 kHz"),
@@ -64,9 +65,9 @@ def test_the_command_finds_a_hole_by_each_method_that_can(cli, tmp_path):
         f.name for f in (tmp_path / "out").iterdir()
     }
     assert row["found"] == "1"
-    for method in METHODS[1:3]:  # they see the near rim, 10 mm from the centre
+    for method in METHODS[1:3]:
         point = image(ARRAY, data, method=method).positions[0]
-        assert np.linalg.norm(point - (0.7006, 0.6366)) < 5e-3
+        assert np.linalg.norm(point - NEAR_RIM) < 5e-3
 
 
 def test_an_independent_solution_is_located_by_three_far_sensors():
@@ -120,6 +121,15 @@ def test_matching_sees_behind_a_bar_among_edge_echoes():
     located = image(study, pw.simulate(study, baseline=True))
     assert miss(located.positions[0], hole) < 2.5
     assert miss(located.images["delay-and-sum"].peak, hole) > 15
+
+
+def test_a_loose_channel_and_a_wrong_guess_of_the_defect_do_not_hide_it():
+    signal, baseline = signals(ARRAY)
+    signal[0, 3] += 3 * np.roll(baseline[0, 3], 120)
+    guess = pw.Attachment(at=HOLE.centre, diameter="8 mm", thickness="6 mm", material="steel")
+    located = image(ARRAY.changed(damage=guess), recorded(ARRAY, signal, baseline=baseline))
+    # A free pattern sees the near rim, to a quarter of a wavelength.
+    assert np.linalg.norm(located.positions[0] - NEAR_RIM) < 7.7e-3 and located.peaks[0] > 0.8
 
 
 def test_noise_is_not_taken_for_a_defect_and_a_defect_in_that_noise_is():
@@ -203,6 +213,7 @@ def test_each_record_is_imaged_at_its_own_frequency_and_through_the_calibration(
     located = image(study, data, region=NEAR)
     assert len(located.misses) == 2 and located.misses.max() < 2e-3
     assert np.isnan(located.positions[2]).all()
+    assert miss(located.images["delay-and-sum"].peak) < 10
 
 
 @pytest.mark.parametrize(
