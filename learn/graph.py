@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from math import prod
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -23,6 +23,12 @@ from platecore.errors import unknown
 Weights = dict[str, Any]
 
 
+class _Skeleton(NamedTuple):
+    chain: Chain  # with shapes in place of its weights
+    definition: Any
+    leaves: dict[str, tuple[tuple, Any]]  # each weight's path and variable, by name
+
+
 @dataclass(frozen=True)
 class Graph:
     """A network for inputs of one shape. Equal graphs share their compiled code."""
@@ -35,15 +41,15 @@ class Graph:
 
     @property
     def layers(self) -> tuple[str, ...]:
-        return self._skeleton[0].order[slice(*self.span)]
+        return self._skeleton.chain.order[slice(*self.span)]
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Of every weight by name, batch statistics included."""
-        return {name: leaf.shape for name, (_, leaf) in self._skeleton[2].items()}
+        return {name: leaf.shape for name, (_, leaf) in self._skeleton.leaves.items()}
 
     @property
-    def _skeleton(self) -> tuple[Chain, Any, dict[str, Any]]:
+    def _skeleton(self) -> _Skeleton:
         return _skeleton(self.network, self.shape, self.outputs)
 
     def count(self, trainable: bool = False) -> int:
@@ -54,7 +60,9 @@ class Graph:
     def initial(self, rng: Generator, known: Weights | None = None) -> Weights:
         """Fresh weights, but for those that are `known`."""
         weights, shapes = dict(known or {}), self.shapes
-        if wanted := {n[9:]: shapes[n] for n in shapes if _within(n, "backbone") and not known}:
+        if self.network.is_backbone and not known:
+            inner = [name for name in shapes if _within(name, "backbone")]
+            wanted = {name.removeprefix("backbone."): shapes[name] for name in inner}
             loaded = pretrained(self.network.name, self.network.weights, wanted)
             weights |= {f"backbone.{name}": value for name, value in loaded.items()}
         for name, shape in shapes.items():
@@ -93,16 +101,16 @@ class Graph:
     def partitioned(self, weights: Weights) -> tuple[Weights, Weights, Weights]:
         """The parameters that train, the batch statistics that follow, and the frozen rest."""
         parts: tuple[Weights, Weights, Weights] = {}, {}, {}
-        for name, (_, leaf) in self._skeleton[2].items():
-            parts[2 if name in self.frozen else isinstance(leaf, nnx.BatchStat)][name] = weights[
-                name
-            ]
+        parameters, statistics, fixed = parts
+        for name, (_, leaf) in self._skeleton.leaves.items():
+            moving = statistics if isinstance(leaf, nnx.BatchStat) else parameters
+            (fixed if name in self.frozen else moving)[name] = weights[name]
         return parts
 
     @property
     def _first_moving(self) -> int:
         moving = {name.split(".")[0] for name in self.shapes.keys() - self.frozen}
-        return min(map(self._skeleton[0].order.index, moving))
+        return min(map(self._skeleton.chain.order.index, moving))
 
     def cut(self) -> tuple[Self, Self] | None:
         """The frozen trunk, whose features need computing only once, and the head."""
@@ -148,11 +156,11 @@ def _infer(graph: Graph, weights: Weights, x: Array) -> Array:
 
 
 @lru_cache(32)
-def _skeleton(network: Network, shape: tuple[int, ...], outputs: int) -> tuple[Chain, Any, dict]:
+def _skeleton(network: Network, shape: tuple[int, ...], outputs: int) -> _Skeleton:
     chain = nnx.eval_shape(lambda: build(network, shape, outputs))
     definition, state = nnx.split(chain)
     leaves = sorted(nnx.to_flat_state(state), key=lambda entry: chain.order.index(entry[0][0]))
-    return chain, definition, {_name(path): (path, leaf) for path, leaf in leaves}
+    return _Skeleton(chain, definition, {_name(path): (path, leaf) for path, leaf in leaves})
 
 
 def _name(path: tuple) -> str:

@@ -82,8 +82,9 @@ def transfer(
     Each seed holds out its own third of the data's groups, and trains its own networks. `settings`
     are those of `train`. The folder gets a report, and a model that is tuned on all the data.
     """
-    if check_output(output, force).is_file():
+    if Path(output).is_file():
         raise InputError(f"{output} is a file; name a folder for the output")
+    check_output(output, force)
     if not 1 <= seeds <= 100:
         raise InputError(f"{seeds} is outside 1 to 100", "seeds")
     training, data = Training(**settings), learn.open_dataset(data)
@@ -137,7 +138,7 @@ def transfer(
             part.data.close()  # an open file cannot be moved on every system
         arrays = {name: np.array(values) for name, values in scores.items()}
         result = Transfer(target, counts, arrays, len(splits[0][1]), len(source), calibrated)
-        from platewave.transfer_plots import write_transfer
+        from platewave.transfer_plots import write_transfer  # it imports this module
 
         write_transfer(result, whole.name, folder)
     return result

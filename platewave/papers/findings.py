@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from learn.scores import ClassScores, Evaluation
 from platewave.papers.stages import Stages
 
+COLUMNS = "Paper, measured", "Paper's recipe, simulated", "Our default, simulated"
+
 
 @dataclass(frozen=True)
 class Answers:

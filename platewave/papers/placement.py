@@ -13,7 +13,7 @@ from platecore import InputError
 from platecore.effects import RigEffects
 from platecore.progress import log
 from platewave.papers.figures import accuracy_maps
-from platewave.papers.findings import Answers, Findings, Table, errors, percent
+from platewave.papers.findings import COLUMNS, Answers, Findings, Table, errors, percent
 from platewave.papers.panels import DEFAULT, RECIPE, Case, Panels
 from platewave.papers.rig import Mismatch, noisy
 from platewave.papers.section import shifted_notch
@@ -23,7 +23,6 @@ from platewave.study import Study, load_wave_study
 
 EIGHT, SIX = (0, 2, 4, 6, 9, 11, 13, 15), (1, 4, 6, 9, 11, 14)  # half on either side
 BOTH = RECIPE, DEFAULT
-COLUMNS = "Paper, measured", "Paper's recipe, simulated", "Our default, simulated"
 _BACKBONES = {"resnet18": "84.6", "resnet50": "90.4 / 89.8", "densenet201": "90.8 / 90.7"}
 _DRAWS = 4  # of noise, for each test record
 
@@ -159,8 +158,8 @@ class PlacementPaper:
             "tables-9-10",
             "Networks compared (tables 6, 9 and 10)",
             "Accuracy and mean F1 in per cent, for 16 places on the bare panel. Our backbones are "
-            "frozen and see pictures of {} × {}; the paper's were trained further, on 224 × "
-            "224.".format(*self.picture),
+            "frozen, see filtered pictures of {} × {}, and give the head early maps too. The "
+            "paper's were trained further, on 224 × 224.".format(*self.picture),
             ["Network", COLUMNS[0], "Simulated"],
             rows,
         )
@@ -173,7 +172,7 @@ class PlacementPaper:
             f"Wrong answers in per cent for 16 places with the steel bar on the right: over "
             f"{self.seeds} seeds, then the lowest and the highest. Each seed tests on a fifth of "
             "the rig's coin positions, and the rig's labels come from the rest.",
-            ["Trained on", "Paper's recipe, simulated", "Our default, simulated"],
+            ["Trained on", *COLUMNS[1:]],
             [
                 [name, *(errors([run[name][column] for run in runs]) for column in (0, 1))]
                 for name in runs[0]

@@ -18,7 +18,7 @@ from platecore import Recording
 from platecore.effects import RigEffects
 from platewave.generation import generate
 from platewave.papers.figures import defect_maps
-from platewave.papers.findings import Answers, Findings, Table, errors, percent
+from platewave.papers.findings import COLUMNS, Answers, Findings, Table, errors, percent
 from platewave.papers.rig import Mismatch, noisy, taps
 from platewave.papers.splitting import drawn, folds, trained, tuned
 from platewave.papers.stages import Stages
@@ -100,7 +100,7 @@ class TapPaper:
                 if run.split == "record"
                 else ". No tested tap lies in a block of its object that was trained on."
             ),
-            ["", "Paper, measured", "Paper's recipe, simulated", "Our default, simulated"],
+            ["", *COLUMNS],
             rows,
         )
 
