@@ -14,7 +14,7 @@ from learn.dataset import Data, Dataset
 from learn.scores import places_of
 from learn.settings import Training
 from platecore import InputError
-from platecore.files import atomic_output, check_output
+from platecore.files import atomic_output, check_folder
 from platecore.progress import log, step
 from platewave import learning
 from platewave.calibrating import Calibrated, calibrate
@@ -82,9 +82,7 @@ def transfer(
     Each seed holds out its own third of the data's groups, and trains its own networks. `settings`
     are those of `train`. The folder gets a report, and a model that is tuned on all the data.
     """
-    if Path(output).is_file():
-        raise InputError(f"{output} is a file; name a folder for the output")
-    check_output(output, force)
+    check_folder(output, force)
     if not 1 <= seeds <= 100:
         raise InputError(f"{seeds} is outside 1 to 100", "seeds")
     training, data = Training(**settings), learn.open_dataset(data)

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import learn
 from learn.model import MODEL_FILE, Model
-from platecore import InputError, Recording, open_recording
-from platecore.files import atomic_output, check_output, claimed
+from platecore import Recording, open_recording
+from platecore.files import atomic_output, check_folder, claimed
 from platecore.progress import log
 
 _SETTINGS = "settings.txt"
@@ -31,9 +31,7 @@ class Stages:
         folder = output / "stages"
         note = folder / _SETTINGS
         resumes = not force and note.is_file() and note.read_text("utf-8") == settings
-        if output.is_file():
-            raise InputError(f"{output} is a file; name a folder for the output")
-        check_output(output, force or resumes)
+        check_folder(output, force or resumes)
         with claimed(folder, shown=output):
             if not resumes:
                 if note.is_file():  # so the folder is ours
