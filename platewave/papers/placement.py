@@ -35,7 +35,7 @@ def _bundled(name: str) -> Study:
 class PlacementPaper:
     """The study's settings. At this noise, in metres RMS, the recipe scores about as reported."""
 
-    MINUTES: ClassVar[int] = 11
+    MINUTES: ClassVar[int] = 12
 
     panel: Study = field(default_factory=partial(_bundled, "panel"))
     section: Study = field(default_factory=partial(_bundled, "section"))
