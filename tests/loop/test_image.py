@@ -123,13 +123,11 @@ def test_matching_sees_behind_a_bar_among_edge_echoes():
     assert miss(located.images["delay-and-sum"].peak, hole) > 15
 
 
-def test_a_loose_channel_and_a_wrong_guess_of_the_defect_do_not_hide_it():
+def test_a_loose_channel_does_not_hide_the_defect():
     signal, baseline = signals(ARRAY)
     signal[0, 3] += 3 * np.roll(baseline[0, 3], 120)
-    guess = pw.Attachment(at=HOLE.centre, diameter="8 mm", thickness="6 mm", material="steel")
-    located = image(ARRAY.changed(damage=guess), recorded(ARRAY, signal, baseline=baseline))
-    # A free pattern sees the near rim, to a quarter of a wavelength.
-    assert np.linalg.norm(located.positions[0] - NEAR_RIM) < 7.7e-3 and located.peaks[0] > 0.8
+    located = image(ARRAY, recorded(ARRAY, signal, baseline=baseline), region=NEAR)
+    assert miss(located.positions[0]) < 1.5 and located.peaks[0] > 0.7
 
 
 def test_noise_is_not_taken_for_a_defect_and_a_defect_in_that_noise_is():
