@@ -6,6 +6,7 @@ Whatever goes wrong with it costs only time.
 
 import hashlib
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -52,6 +53,8 @@ def keep_compiled_code() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("jax")))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        # JAX writes in place, so another run may read half an entry. It then compiles again.
+        warnings.filterwarnings("ignore", "Error reading persistent compilation cache entry")
 
 
 @cache

@@ -99,6 +99,11 @@ def test_a_thin_gap_joins_enough_modes(specimen):
         tap.simulate_taps(study.changed(solver={"tolerance": t})).signal for t in (0.02, 0.007)
     )
     assert np.linalg.norm(usual - fine) < 0.03 * np.linalg.norm(fine)
+    (patch,) = patches(study)
+    patch._coupled = len(patch.modes.omega)
+    joined = tap.simulate_taps(study).signal
+    del patch._coupled  # the patch is kept for other tests
+    assert np.linalg.norm(usual - joined) < 0.005 * np.linalg.norm(joined)
 
 
 def test_a_bonded_layer_sounds_as_the_volume_that_it_loses():
