@@ -28,7 +28,11 @@ def write_report(path: Path, template: str, **values: Any) -> None:
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; an apostrophe stops that."""
-    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")):
+    if (
+        isinstance(cell, str)
+        and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+        and cell.strip("+-")
+    ):
         try:
             float(cell)
         except ValueError:
