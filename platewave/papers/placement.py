@@ -35,7 +35,7 @@ def _bundled(name: str) -> Study:
 class PlacementPaper:
     """The study's settings. At this noise, in metres RMS, the recipe scores about as reported."""
 
-    MINUTES: ClassVar[int] = 12
+    MINUTES: ClassVar[int] = 19
 
     panel: Study = field(default_factory=partial(_bundled, "panel"))
     section: Study = field(default_factory=partial(_bundled, "section"))
@@ -64,8 +64,7 @@ class PlacementPaper:
             "The placement paper's study",
             "Networks train on a simulated aluminium panel, and are tested on a virtual rig with "
             f"{self.mismatch}. Signals and baselines each get white noise. The panel's size, the "
-            "array and the coin's places are assumed, and the wave that a bar returns to the coin "
-            "is left out.",
+            "array and the coin's places are assumed.",
             tables,
             {"Accuracy at each place, in per cent (figure 24)": accuracy_maps(maps)},
         )

@@ -74,11 +74,8 @@ def echoes(study: Study, rig: Mismatch | None = None) -> Recording:
         )
         gains, places = rig.gains(len(study.each_sensor), rng), off(places)
     drives = [study.excitation.changed(frequency=frequency) for frequency in frequencies]
-    # The wave that a bar returns to the coin would take a whole solve for each record's position.
-    engine = lamb.Scattering(real, drives, returns=False)
-    defects = [study.damage.moved(place) for place in places]
-    shared = set(engine.methods(defects)) == {"pristine fields"}
-    spectra = engine.joined(defects) if shared else engine.spectra(defects)  # in one batch
+    engine = lamb.Scattering(real, drives)
+    spectra = engine.spectra([study.damage.moved(place) for place in places])
     scattered = np.stack([engine.signals(spectra, drive) for drive in drives], axis=1)
     baseline = np.broadcast_to([engine.baseline(drive) for drive in drives], scattered.shape)
     signal, baseline = (
