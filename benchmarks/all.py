@@ -36,6 +36,7 @@ GROUPS = {
         "steps",
         "jax_backend agreement gradients",
         "scattering",
+        "scattering_panels",
         "placement_search 15",
         "placement_locating",
         "generation accuracy",

@@ -47,6 +47,10 @@ class Choice:
     noise_is_assumed: bool
     _search: Search
 
+    def __repr__(self) -> str:
+        """Short, as a notebook shows it."""
+        return f"Choice({self.layout}, {self.plan.score}={self.score:.4g})"
+
     @property
     def score(self) -> float:
         return self.scores.of(self.plan.score, self.layout)

@@ -92,7 +92,7 @@ class Survey:
 def warn_of_model_error(error: float) -> None:
     if error > _NOTABLE:
         log.warning(
-            f"The plate model's echoes of this damage may be {error:.0%} from those of "
+            f"The plate model's echoes of this damage may be {error:.0%} or more from those of "
             "three-dimensional elasticity; solver.model = 'solid' is exact, and far slower"
         )
 
@@ -152,7 +152,7 @@ def _simulated(setup: Setup, damage: Defect, method: str) -> tuple[NDArray, ...]
     each = engine.methods(cases)
     methods = Counter(each)
     ways = ", ".join(f"{count:,} by {way}" for way, count in methods.items())
-    log.info(f"{pairs[0]} actuators, {pairs[1]} sensors and {len(cases):,} positions: {ways}")
+    log.info(f"{pairs[0]} × {pairs[1]} candidates and {len(cases):,} positions: {ways}")
     tell_cost(engine.seconds(cases), engine.obstacle(cases))
 
     magnitude = np.zeros(pairs)

@@ -12,7 +12,7 @@ import shapely
 from numpy.typing import NDArray
 
 from lamb.scattering.echoes import reach_of
-from lamb.scattering.fields import BATCH, Fields
+from lamb.scattering.fields import Fields
 from lamb.scattering.joints import Joint, RingJoint, RoundJoint
 from lamb.scattering.problem import Problem, cost_of
 from lamb.scattering.returns import Site
@@ -28,6 +28,7 @@ from platecore.units import place
 Method = Literal["closed form", "pristine fields", "full solve"]
 _REMEMBERED = 4096  # defects whose methods are kept
 _ONE_CUT = 0.04  # the loosest tolerance at which one cut of an outline serves at every place
+_SOLID_PATCH = 0.05  # and the tightest for the solid model, whose corners err by as much
 _SPLIT_TOLERANCE = 0.05  # finer cells for a delamination would cost as much as the solid model
 
 
@@ -61,12 +62,15 @@ class Scattering:
         self._fields, self._adds_returns = Fields(problem), returns
         self._drive_spectra: dict[Drive, NDArray] = {}
         self._cheapest = lru_cache(_REMEMBERED)(self._chosen)
-        self._plan = lru_cache(1)(self._planned)
+        self._plan = lru_cache(8)(self._planned)
         self._joint, self._sites = lru_cache(4)(self._new_joint), lru_cache(8)(self._new_sites)
 
     def methods(self, defects: Sequence[Defect]) -> list[Method]:
         """How each defect will be answered, if these are asked for together."""
         return list(self._plan(tuple(defects)).methods)
+
+    def has_closed_form(self, defect: Defect) -> bool:
+        return self._cheapest(defect) == "closed form"
 
     def seconds(self, defects: Sequence[Defect]) -> float:
         """Roughly how long their grid solves take on one core, if none is in the cache."""
@@ -104,13 +108,13 @@ class Scattering:
     def joined(self, defects: Sequence[Defect], only: Sequence[int] | None = None) -> NDArray:
         """The spectra of defects of one make from the pristine fields, at any cost."""
         cases = range(len(defects)) if only is None else only
-        joint, centres = self._joint(defects[0].moved((0, 0))), [d.centre for d in defects]
+        joint, centres = self._joint(defects[0].moved((0, 0))), tuple(d.centre for d in defects)
         sites = self._sites(tuple(defects))
         return self._fields.joined(
             joint.local,
             centres,
             cases,
-            lambda case, lit: joint.sent(centres[case], sites[case], lit),
+            lambda case, lit: joint.sent(centres, case, sites[case], lit),
         )
 
     def signals(self, spectra: NDArray, excitation: Drive | None = None) -> NDArray:
@@ -136,8 +140,12 @@ class Scattering:
         setup, plate = self._with(defect), self.setup.plate
         if method != "full solve" and self._has_series(defect) and self._unbounded.is_exact(defect):
             return 0.0
-        is_plate = model_of(setup, self._waves) == "plate"
-        return step_error(plate, [defect], self._waves) if is_plate else 0.0
+        if model_of(setup, self._waves) == "plate":
+            return step_error(plate, [defect], self._waves)
+        # Round a solid patch, the pristine fields still take stiffeners by plate theory.
+        return (
+            0.0 if method == "full solve" else step_error(plate, self.setup.features, self._waves)
+        )
 
     def _check_band(self, drive: Drive) -> None:
         if (
@@ -178,10 +186,11 @@ class Scattering:
         if self._has_series(shape):
             return RoundJoint(problem, shape, self._unbounded)
         damaged = self.setup.model_copy(update={"defects": (shape.moved(problem.clearing),)})
-        if damaged.solver.tolerance > _ONE_CUT and model_of(damaged, self._waves) == "plate":
-            damaged = damaged.model_copy(
-                update={"solver": Solver(tolerance=_ONE_CUT, model="plate")}
-            )
+        model, tolerance = model_of(damaged, self._waves), damaged.solver.tolerance
+        # A solid's tolerance goes on levels for long paths, of which a patch has none.
+        tolerance = min(tolerance, _ONE_CUT) if model == "plate" else max(tolerance, _SOLID_PATCH)
+        solver = damaged.solver.changed(tolerance=tolerance)
+        damaged = damaged.model_copy(update={"solver": solver})
         return RingJoint(problem, shape, grids_for(self._modelled(damaged), self._waves))
 
     def _chosen(self, defect: Defect) -> Method:
@@ -233,10 +242,14 @@ class Scattering:
             if method != "closed form":
                 makes[defect.moved((0, 0))].append(case)
         batches, cost, shots = [], 0.0, min(map(len, self.problem.positions))
-        for cases in makes.values():
-            full = shots * cost_of(grids_for(self._with(defects[cases[0]]), self._waves))
+        fulls: dict[type, float] = {}  # one of a kind stands for all its drawn sizes
+        for make, cases in makes.items():
+            if len(cases) > 1 or type(make) not in fulls:
+                grids = grids_for(self._with(defects[cases[0]]), self._waves)
+                fulls[type(make)] = shots * cost_of(grids)
+            full = fulls[type(make)]
             joinable = [case for case in cases if methods[case] == "pristine fields"]
-            for batch in np.array_split(joinable, max(-(-len(joinable) // BATCH), 1)):
+            for batch in np.array_split(joinable, max(-(-len(joinable) // self._fields.batch), 1)):
                 shared = self._shared_cost([defects[case] for case in batch])
                 if shared < full * len(batch):
                     batches.append(batch.tolist())
@@ -251,7 +264,7 @@ class Scattering:
     def _shared_cost(self, defects: Sequence[Defect]) -> float:
         if len(defects) < 2:
             return math.inf
-        joint, centres = self._joint(defects[0].moved((0, 0))), [d.centre for d in defects]
+        joint, centres = self._joint(defects[0].moved((0, 0))), tuple(d.centre for d in defects)
         fields = self._fields.cost(centres, self._has_series(defects[0]))
         return fields + joint.cost(centres, self._sites(tuple(defects)))
 

@@ -18,11 +18,13 @@ from lamb.scattering.mirrors import Mirror, least
 from lamb.scattering.ports import Ports, point_rows
 from lamb.scattering.problem import Problem, cost_of
 from lamb.scattering.ring import Ring
+from platecore.cache import MAX_BYTES
 from platecore.transducers import Transducer
 from platecore.units import Point
 
 BATCH = 512  # positions read in one solve, which bounds the memory
 _AT_ONCE = 32  # and transformed together
+_BYTES = 512  # of the amplitudes of one position, at one frequency
 
 
 class Sent(NamedTuple):
@@ -44,10 +46,16 @@ class Fields:
     def _solvers(self) -> list[Solver]:
         return [Solver(grid, self._problem.setup.features) for grid in self._problem.field_grids]
 
+    @property
+    def batch(self) -> int:
+        """Fewer positions where all their fields would not stay in the cache together."""
+        size = _BYTES * len(self._problem.transducers) * len(self._problem.synthesis.omega)
+        return int(np.clip(MAX_BYTES / 2 / size, _AT_ONCE, BATCH))
+
     def cost(self, centres: Sequence[Point], is_round: bool) -> float:
         """Of the fields at these positions, in the units of a grid's."""
-        setup, mirrors = self._problem.setup, self._mirrors(centres, is_round)
-        solved = {_image(one, mirrors) for one in (*setup.each_actuator, *setup.each_sensor)}
+        mirrors = self._mirrors(centres, is_round)
+        solved = {_image(one, mirrors) for one in self._problem.transducers}
         return len(solved) * cost_of(self._problem.field_grids)
 
     def joined(

@@ -24,11 +24,12 @@ class Joint:
     local: Ports | Ring
     returns: Returns
 
-    def cost(self, centres: Sequence[Point], sites: Sequence[Site | None]) -> float:
+    def cost(self, centres: tuple[Point, ...], sites: Sequence[Site | None]) -> float:
         """In the units of a grid's, without the pristine fields."""
         return self.returns.cost(list(filter(None, sites))) if any(sites) else 0.0
 
-    def sent(self, centre: Point, site: Site | None, lit: NDArray) -> Sent:
+    def sent(self, centres: tuple[Point, ...], case: int, site: Site | None, lit: NDArray) -> Sent:
+        """By the defect at one of the centres, for its incoming amplitudes."""
         raise NotImplementedError
 
     @cached_property
@@ -49,10 +50,12 @@ class RoundJoint(Joint):
         in_plane = is_seen_in_plane(shape) and stretches
         self.returns = Returns(problem, radius, in_plane or problem.echoes.s0_reverberates(shape))
 
-    def sent(self, centre: Point, site: Site | None, lit: NDArray) -> Sent:
+    def sent(self, centres: tuple[Point, ...], case: int, site: Site | None, lit: NDArray) -> Sent:
         waves = self._matrix @ lit
         if site:
-            waves = _again(self._matrix, self.returns.at(site, centre, self._plane_waves), waves)
+            waves = _again(
+                self._matrix, self.returns.at(site, centres[case], self._plane_waves), waves
+            )
         return Sent(waves)
 
 
@@ -64,14 +67,14 @@ class RingJoint(Joint):
         in_plane = is_seen_in_plane(shape) and self.local.stretches
         self.returns = Returns(problem, reach_of(shape), in_plane)
 
-    def cost(self, centres: Sequence[Point], sites: Sequence[Site | None]) -> float:
+    def cost(self, centres: tuple[Point, ...], sites: Sequence[Site | None]) -> float:
         return super().cost(centres, sites) + self.local.cost(centres)
 
-    def sent(self, centre: Point, site: Site | None, lit: NDArray) -> Sent:
+    def sent(self, centres: tuple[Point, ...], case: int, site: Site | None, lit: NDArray) -> Sent:
         matrix, back = self.local.matrix, -self._within_patch
         if site:
-            back += self.returns.at(site, centre, self._plane_waves)
-        if not (near := self.local.near_fields(centre)):
+            back += self.returns.at(site, centres[case], self._plane_waves)
+        if not (near := self.local.near_fields(centres[case], centres)):
             return Sent(_again(matrix, back, matrix @ lit))
         by_actuators, by_sensors, left = near
         waves = _again(matrix, back, matrix @ lit + by_actuators)

@@ -27,7 +27,7 @@ from platecore.progress import Advance, progress
 from platecore.transducers import Transducer
 from platecore.units import Point
 
-_SOLID_COST = 6  # of a level of the solid model, over a field of the plate's
+_SOLID_COST = 4  # of a level of the solid model, over a field of the plate's
 _RATES = 1e9, 1.3e8  # fields' values that a core steps in a second: in a metal, and a laminate
 
 

@@ -5,8 +5,8 @@ What the defect scatters between those sources then gives what it scatters betwe
 """
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import shapely
@@ -77,12 +77,17 @@ class Ring:
         is_even = outline.buffer(1e-7).covers(shapely.transform(outline, np.negative))
         self._share = 2 if is_even else 1
         self.key = repr((self._defect, self.patch[1:], [g.grid for g in self._grids]))
+        self._shared, self._heard = lru_cache(4)(self._new_shared), lru_cache(1)(self._new_heard)
 
-    def cost(self, centres: Sequence[Point]) -> float:
+    def cost(self, centres: tuple[Point, ...]) -> float:
         """In the units of a grid's."""
-        near = sum(len(self._near(centre)) for centre in centres)
-        solves = 2 * (self._solved / self._share + near) * cost_of(self._grids)
-        solves += (sum(self._counts) / 2 + near) * self._plain.cost
+        shared, near = self._shared(centres), map(self._near, centres)
+        fired = {tuple(own.values()) for own in near if not (shared and self._can_listen(own))}
+        alone = sum(map(len, fired))
+        solves = (
+            2 * ((1 + bool(shared)) * self._solved / self._share + alone) * cost_of(self._grids)
+        )
+        solves += (sum(self._counts) / 2 + len(shared) + alone) * self._plain.cost
         return solves * self.duration / self._problem.synthesis.duration
 
     @property
@@ -96,22 +101,32 @@ class Ring:
     @cached_property
     def matrix(self) -> NDArray:
         """What the defect scatters from each source to each, [frequency, source, source]."""
-        return self._problem.stored(self._scattered, "scattered", self.key).conj()
+        solve, solved = partial(self._scattered, self._sources, self._opposite), self._solved
+        whole = self._problem.stored(solve, "scattered", self.key).conj()
+        whole[:, :solved, solved:] = whole[:, solved:, :solved].mT  # by reciprocity
+        return whole
 
-    def near_fields(self, centre: Point) -> tuple[NDArray, NDArray, NDArray] | None:
+    def near_fields(
+        self, centre: Point, centres: tuple[Point, ...]
+    ) -> tuple[NDArray, NDArray, NDArray] | None:
         """What the amplitudes miss of the transducers that are close to a defect, if any are.
 
         Gives what the defect sends out besides for each actuator and for each sensor,
         [frequency, source, transducer], and what is still left, [frequency, sensor, actuator].
+        The defects at all the `centres` may share solves.
         """
         if not (near := self._near(centre)):
             return None
-        moved = [one.moved(np.subtract(one.centre, centre).round(9).tolist()) for one in near]
-        solved = self._problem.stored(lambda: self._close(moved), "near", self.key, moved).conj()
-        count = sum(self._counts)
-        lit, sent, between = np.split(solved, [count, 2 * count], axis=1)
-        sent = sent - self.matrix @ lit
-        left = between - lit.mT @ (self.matrix @ lit + sent) - sent.mT @ lit
+        moved, shared, count = tuple(near.values()), self._shared(centres), sum(self._counts)
+        if shared and self._can_listen(near):
+            lit, scattered = self._heard(tuple(shared))[..., [shared[one] for one in moved]]
+            sent, left = scattered - self.matrix @ lit, np.zeros((len(lit), len(near), len(near)))
+            sent[:, self._solved :] = 0
+        else:
+            solved = self._problem.stored(lambda: self._fired(moved), "near", self.key, moved)
+            lit, scattered, between = np.split(solved.conj(), [count, 2 * count], axis=1)
+            sent = scattered - self.matrix @ lit
+            left = between - lit.mT @ scattered - sent.mT @ lit
         setup, gain = self._problem.setup, self._plain_solver.gain
         driving, sensing = (
             np.array([[gain(t, is_sensor) * (t == one) for t in role] for one in near])
@@ -119,23 +134,52 @@ class Ring:
         )
         return sent @ driving, sent @ sensing, sensing.T @ left @ driving
 
-    def _near(self, centre: Point) -> list[Transducer]:
+    def _near(self, centre: Point) -> dict[Transducer, Transducer]:
+        """Each close transducer, and the same on the patch."""
         problem = self._problem
-        apart = np.linalg.norm(np.vstack(problem.positions) - centre, axis=1)
-        gaps = apart - np.concatenate(problem.radii) - reach_of(self._defect)
-        close = np.flatnonzero(gaps < _CLEAR * self._radian)
-        return list(dict.fromkeys(problem.transducers[number] for number in close))
+        offsets = np.vstack(problem.positions) - centre
+        gaps = np.linalg.norm(offsets, axis=1) - np.concatenate(problem.radii)
+        close = np.flatnonzero(gaps < reach_of(self._defect) + _CLEAR * self._radian)
+        return {(one := problem.transducers[i]): one.moved(offsets[i].round(9)) for i in close}
 
-    def _close(self, transducers: Sequence[Transducer]) -> NDArray:
+    def _can_listen(self, near: Collection[Transducer]) -> bool:
+        """Only firing gives what passes between an actuator and a sensor that are both close."""
+        roles = self._problem.setup.each_actuator, self._problem.setup.each_sensor
+        return not near or any(set(role).isdisjoint(near) for role in roles)
+
+    def _new_shared(self, centres: tuple[Point, ...]) -> dict[Transducer, int]:
+        """Numbers those that had better listen to the ring's sources, all at once, than fire."""
+        groups = filter(self._can_listen, map(self._near, centres))
+        listeners = dict.fromkeys(one for near in groups for one in near.values())
+        is_cheaper = len(listeners) > self._solved / self._share
+        return {one: number for number, one in enumerate(listeners)} if is_cheaper else {}
+
+    def _new_heard(self, transducers: tuple[Transducer, ...]) -> NDArray:
+        """Their amplitudes, and what is scattered to the sources, [2, frequency, source, :]."""
+        both = *transducers, *(one.moved((-one.centre[0], -one.centre[1])) for one in transducers)
+
+        def solve() -> NDArray:
+            opposite = np.roll(np.arange(len(both)), len(transducers))
+            heard = self._scattered(lambda solver: solver.footprints(both), opposite)
+            return np.array([self._lit(transducers), heard[:, : len(transducers)].mT])
+
+        return self._problem.stored(solve, "heard", self.key, transducers).conj()
+
+    def _fired(self, transducers: Sequence[Transducer]) -> NDArray:
         """For each: its amplitudes, then what is scattered to the sources and to all of these."""
-        plain, between = self._plain_solver, self._problem.between
-        readings = between(plain, plain.footprints(transducers), self._circles, self.duration).T
-        scattered = 0
+        parts = []
         for sign, solver in self._bodies:
             own = solver.footprints(transducers)
             heard = sparse.vstack([self._sources(solver), own], "csr")
-            scattered += sign * between(solver, own, heard, self.duration)
-        return np.concatenate([self.incoming(readings).conj().transpose(1, 2, 0), scattered], 1)
+            parts.append(sign * self._problem.between(solver, own, heard, self.duration))
+        return np.concatenate([self._lit(transducers), np.sum(parts, axis=0)], axis=1)
+
+    def _lit(self, transducers: Sequence[Transducer]) -> NDArray:
+        """Their amplitudes [frequency, source, transducer], with the grid's sense of time."""
+        plain = self._plain_solver
+        own = plain.footprints(transducers)
+        readings = self._problem.between(plain, own, self._circles, self.duration).T
+        return self.incoming(readings).conj().transpose(1, 2, 0)
 
     @cached_property
     def _plain_solver(self) -> Solver:
@@ -183,18 +227,13 @@ class Ring:
             whole[..., self._opposite[own]] = turned @ whole[..., own]
         return whole
 
-    def _scattered(self) -> NDArray:
-        turned = np.eye(len(self._opposite))[self._opposite] if self._share == 2 else None
-        solved = self._solved
-        whole = np.sum(
-            [
-                sign * self._transfer(s, self._sources(s), turned, solved)
-                for sign, s in self._bodies
-            ],
-            axis=0,
-        )
-        whole[:, :solved, solved:] = whole[:, solved:, :solved].mT  # by reciprocity
-        return whole
+    def _scattered(self, heard: Callable[[Prober], sparse.csr_array], opposite: NDArray) -> NDArray:
+        """[frequency, heard, source]. A half turn takes each that is heard to its `opposite`."""
+        turned = np.eye(len(opposite))[opposite] if self._share == 2 else None
+        parts = [
+            sign * self._transfer(s, heard(s), turned, self._solved) for sign, s in self._bodies
+        ]
+        return np.sum(parts, axis=0)
 
     def _incident(self) -> NDArray:
         across = abs(self.offsets + self.offsets[:, None]) < 1e-9

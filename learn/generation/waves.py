@@ -21,6 +21,7 @@ from placement.survey import tell_cost, warn_of_model_error
 from platecore import Crack, Hole, InputError, Recording, Setup
 from platecore.defects import Defect
 from platecore.excitation import Drive
+from platecore.progress import progress
 from platecore.protocol import Case
 from platecore.units import place
 
@@ -113,7 +114,7 @@ class Waves(Source):
 
     def _company(self, engine: lamb.Scattering, number: int, damage: Defect) -> list[Defect]:
         """The defects that might share solves with this one, itself among them."""
-        if not self._is_fixed or engine.methods([damage]) == ["closed form"]:
+        if not self._is_fixed or engine.has_closed_form(damage):
             return [damage]
         index = number if self.variation.varies("damage") else self._place(number)
         block = self._block(index // BATCH)
@@ -173,14 +174,16 @@ class Waves(Source):
 
     def cost(self, sample: Sequence[Specimen]) -> Cost:
         methods, error, solving, obstacle = Counter[str](), 0.0, 0.0, ""
-        for one in sample:
-            if damage := one.draw.tables["damage"]:
-                engine = self._engine(one.test)[0]
-                company = self._company(engine, one.number, damage)
-                methods[method := engine.methods(company)[company.index(damage)]] += 1
-                error = max(error, engine.model_error(damage, method))
-                solving += engine.seconds(company) / len(company) / len(sample)
-                obstacle = obstacle or engine.obstacle(company)
+        with progress("Planning", len(sample)) as advance:
+            for one in sample:
+                if damage := one.draw.tables["damage"]:
+                    engine = self._engine(one.test)[0]
+                    company = self._company(engine, one.number, damage)
+                    methods[method := engine.methods(company)[company.index(damage)]] += 1
+                    error = max(error, engine.model_error(damage, method))
+                    solving += engine.seconds(company) / len(company) / len(sample)
+                    obstacle = obstacle or engine.obstacle(company)
+                advance(1)
         warn_of_model_error(error)
         methods = methods or Counter({"closed form": 1})
         is_drawn = not self._is_fixed or self.variation.varies("damage")

@@ -173,6 +173,15 @@ def test_a_ring_of_sources_takes_in_edges_and_transducers_that_are_close(monkeyp
     patch = pw.Attachment(at=(0.11, 0.1), size=(0.016, 0.016), thickness=2e-3, material="steel")
     full = solved(setup, patch)
     assert error(joined(setup, [patch]), full).max() < 0.06
+    # Many positions round a sensor share their solves, and get what each would alone.
+    engine, turns = pw.Scattering(setup), np.exp(1j * np.arange(20))
+    ring = engine._joint(patch.moved((0, 0))).local
+    around = tuple((0.04 + 0.016 * z.real, 0.04 + 0.016 * z.imag) for z in turns)
+    shared, alone = (
+        engine.signals(ring.near_fields(around[0], centres)[1].T[1].conj()).ravel()
+        for centres in (around, around[:1])
+    )
+    assert 0 < error(shared, alone) < 0.1
     monkeypatch.setattr(Ring, "near_fields", lambda *_: None)
     assert error(joined(setup, [patch]), full).min() > 0.12
 
