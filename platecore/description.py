@@ -1,5 +1,6 @@
 """The base of all descriptions: immutable, validated when built, with one clear error."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
@@ -7,6 +8,8 @@ import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from platecore.errors import InputError, spelt, unknown
+
+_PAIR = re.compile(r"\[\n +([-+.\de]+),\n +([-+.\de]+),\n *\]")  # a point reads better on one line
 
 
 class Description(BaseModel):
@@ -43,7 +46,12 @@ class Description(BaseModel):
 
     def to_toml(self) -> str:
         """The text of a study file, in SI numbers."""
-        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
+        # `defects = []` would stop its reader from adding a [[defects]] table.
+        empty = {
+            n for n, f in type(self).model_fields.items() if getattr(self, n) == f.default == ()
+        }
+        text = tomli_w.dumps(self.model_dump(mode="json", exclude=empty, exclude_none=True))
+        return _PAIR.sub(r"[\1, \2]", text)
 
 
 def _as_table(value: Any) -> Any:

@@ -10,7 +10,7 @@ from placement.choice import TRIAL_SPREAD
 from placement.ranking import ranked
 from platecore import InputError, units
 from platecore.description import Description
-from platecore.files import atomic_output, check_output
+from platecore.files import atomic_output, check_folder
 from platecore.progress import log
 from platewave.study import Study, save_study
 
@@ -47,8 +47,8 @@ def place(
             "is missing; add it (`platewave new layout` writes an example)",
             "[damage]" if study.damage is None else "[placement]",
         )
-    if output is not None and check_output(output, force).is_file():
-        raise InputError(f"{output} is a file; name a folder for the output")
+    if output is not None:
+        check_folder(output, force)
     choice = choose_layout(study, study.damage, _plan(study), method)
     if output is not None:
         _save(choice, output, force)

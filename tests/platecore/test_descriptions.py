@@ -96,3 +96,10 @@ def test_a_grid_leaves_out_its_points_on_a_cut_out():
     assert [x for x, _ in setup.damage.points] == [0.05, 0.1, 0.2, 0.25]
     with pytest.raises(pw.InputError, match="overlaps the hole"):
         setup.changed(sensors=[pw.Displacement(at=pw.Grid(**row).points, diameter=0.01)])
+
+
+def test_a_written_study_takes_more_tables():
+    text = study((0.3, 0.2), (0.03, 0.03), [(0.2, 0.03)]).to_toml()
+    assert "size = [0.3, 0.2]" in text
+    text += '[[defects]]\nkind = "hole"\nat = [0.1, 0.1]\ndiameter = 0.01\n'
+    assert pw.Study(**tomllib.loads(text)).defects == (pw.Hole(at=(0.1, 0.1), diameter=0.01),)
