@@ -31,6 +31,7 @@ from platecore.units import place
 
 ROUGH = 0.07  # the error of an equivalent past which elasticity itself is worth its cost
 _STEP = 0.2  # of the wave scattered by a step as high as the plate is thick
+_NARROW = 2.7  # times a bar's height over its width: the factor on that, where over 1
 _FAINT = 0.03  # a lower step scatters less than the fit resolves, and has no corners to speak of
 _LATTICE = 0.05
 _FINE = 0.01  # for a delamination, whose correction is all that scatters
@@ -115,8 +116,11 @@ def step_error(plate: Plate, features: Sequence[Feature], waves: Waves) -> float
         if isinstance(feature, Round) and feature.diameter:
             errors.append(equivalent(plate, feature, waves).error)
             plain = math.sqrt((feature.geometry & overlap).area / feature.geometry.area)
+        if isinstance(feature, Stiffener):  # all of a narrow bar is corner
+            narrowness = _NARROW * feature.thickness / feature.width
+            plain = max(narrowness * waves.section.haste**1.5, 1)
         if isinstance(feature, Attachment | Stiffener | Thinning):
-            errors.append(plain * _STEP * min(_height(plate, feature), 1) ** 0.5)
+            errors.append(min(plain * _STEP * min(_height(plate, feature), 1) ** 0.5, 1))
     return max(errors)
 
 

@@ -74,11 +74,18 @@ def test_the_command_recovers_a_free_plate_and_the_rig(cli, tmp_path):
     assert "--force" in cli("calibrate", start, data, "-o", output).err
 
 
-@pytest.mark.parametrize("factor", [0.55, 0.9, 1.6])
+@pytest.mark.parametrize("factor", [0.45, 0.55, 0.9, 1.6])
 def test_a_start_far_off_finds_exact_elasticity(factor):
     fitted = calibrate(off(LINE, factor), recorded(reference("point_load_al_2mm_20kHz"))).study
     assert fitted.plate.material.youngs_modulus == pytest.approx(70e9, rel=0.001)
     assert (fitted.actuators, fitted.sensors) == (LINE.actuators, LINE.sensors)
+
+
+def test_a_misfit_near_the_solvers_tolerance_is_not_taken_for_a_flaw_of_the_rig():
+    points = np.add(LINE.sensors[0].points, [(0, 0), (2e-4, 0), (0, 0)])  # 4 % of one trace
+    study = LINE.changed(sensors=[LINE.sensors[0].changed(at=points)])
+    fit = calibrate(study, recorded(reference("point_load_al_2mm_20kHz"), noise=0)).fit
+    assert fit.fitted == {"stiffness", "delay"} and 0.01 < fit.residual < 0.03
 
 
 def test_thickness_instead_of_stiffness():
