@@ -112,7 +112,7 @@ class Imager:
         is_rough = is_simulated and not self.scene.is_unbounded
         if difference.level <= max(FAINT, 2 * self.setup.solver.tolerance * is_rough):
             return False
-        channels = np.count_nonzero(difference.scattered.any(axis=-1))
+        channels = int(difference.scattered.any(axis=-1).sum())
         return method != "matched" or peak > least_share(self.scene, self.time, channels)
 
     @cached_property
