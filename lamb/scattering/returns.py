@@ -27,7 +27,8 @@ from lamb.scattering.ports import FIELDS, damped_inverse
 from lamb.scattering.problem import Problem
 from platecore.units import Point
 
-_CELL = 1.1  # radians of the shortest A0, at the default tolerance
+_CELLS = 0.8, 1.1  # the finest and coarsest, in radians of the shortest A0 at the default tolerance
+_COARSER = 1.8  # than the pristine fields' cells, which are fine where a feature is hard to follow
 _SPREADS = 0, 2.5, 5, 7.5  # in the same radians: how far from a site's centre its defects may be
 _WIDEST = 14  # and a shared site's radius, past which no one load covers the band
 _BAND = 1.17  # times the frequency below which 99 % of the energy lies
@@ -57,7 +58,9 @@ class Returns:
             float(np.interp(highest, waves.omega, waves.extreme(name).wavenumber))
             for name in ("A0", "SH0")
         )
-        self._cell = _CELL / self._k * min(problem.setup.solver.tolerance / 0.02, 3) ** 0.25
+        unit = min(problem.setup.solver.tolerance / 0.02, 3) ** 0.25 / self._k
+        cell = _COARSER * problem.field_grids[0].grid.mean_cell
+        self._cell = float(np.clip(cell, *np.multiply(_CELLS, unit)))
         self._radius = max(radius, 1.2 * self._cell)
         self._omega = omega[omega.real < 1.15 * _BAND * highest]
         self._loads, self._decoder = lru_cache(self._new_loads), lru_cache(self._new_decoder)
