@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 from numpy.typing import NDArray
 
 N = 8  # floats in a register
@@ -124,9 +124,10 @@ _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 
 # Without reference counts, which threads would fight over.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-compiled: Any = njit(**_OPTIONS)
-inlined: Any = njit(**_OPTIONS, forceinline=True)
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+compiled: Any = njit(**_OPTIONS, no_cpython_wrapper=True)
+# `njit` would compile each of these again for every constant argument.
+inlined: Any = register_jitable(**_OPTIONS, forceinline=True)
 threaded: Any = njit(parallel=True, nogil=True, cache=True)
 
 
