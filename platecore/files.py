@@ -17,7 +17,8 @@ from platformdirs import user_cache_path
 from platecore.errors import InputError
 
 _DRAFT = ".draft-"
-_PARTS = "part-*.nc"  # of a set; their names hold checksums, so new ones do not replace the old
+# The parts of a set. Their names hold checksums, so new ones do not replace the old.
+_PARTS = f"part-[0-9]*-{'[0-9a-f]' * 8}.nc"
 _ABANDONED = 3600  # seconds, after which any run clears away a draft that nobody holds
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from learn import open_dataset
-from platecore import InputError
 from platecore.calibration import Calibration, Response, stiffened
-from platecore.files import atomic_output, check_output
+from platecore.files import atomic_output, check_folder
 from platecore.progress import log, step
 from platewave.calibrating import calibrate
 from platewave.calibration_plots import overlay
@@ -30,8 +29,7 @@ STIFFER, THINNER, MISPLACED, DELAY, NOISE = 1.03, 0.98, 1e-3, 6e-6, 20
 
 def demo(output: str | Path = "demo", force: bool = False) -> Path:
     """Place, measure, calibrate, image, learn and tap. Returns the report."""
-    if check_output(output, force).is_file():
-        raise InputError(f"{output} is a file; name a folder for the output")
+    check_folder(output, force)
     with atomic_output(output, force) as folder:
         folder.mkdir()
         log.info("The demo takes about a minute.")

@@ -65,22 +65,22 @@ def test_a_failure_leaves_no_new_folders(tmp_path):
 
 def test_a_new_set_replaces_the_old_parts_even_through_ctrl_c(tmp_path, monkeypatch):
     (old := tmp_path / "out" / "set").mkdir(parents=True)
-    (old / "part-0-old.nc").touch()
-    (old / "mine.txt").touch()
+    (old / "part-0-0000000a.nc").touch()
+    (old / "part-1.nc").touch()
     publish = files._publish
 
     def interrupted(draft, path):
         publish(draft, path)
-        if path.name == "part-0-new.nc":
+        if path.name == "part-0-0000000b.nc":
             os.kill(os.getpid(), signal.SIGINT)
 
     monkeypatch.setattr(files, "_publish", interrupted)
-    names = [f"part-{number}-new.nc" for number in range(20)]
+    names = [f"part-{number}-0000000b.nc" for number in range(20)]
     with pytest.raises(KeyboardInterrupt), atomic_output(old.parent, force=True) as draft:
         (draft / "set").mkdir(parents=True)
         for name in names:
             (draft / "set" / name).touch()
-    assert {path.name for path in old.iterdir()} == {"mine.txt", *names}
+    assert {path.name for path in old.iterdir()} == {"part-1.nc", *names}
 
 
 @pytest.mark.parametrize("notebook", [False, True])
