@@ -17,7 +17,7 @@ from tables import header
 import platewave as pw
 from platecore.calibration import stiffened
 from platecore.effects import delayed
-from platewave.calibrating import calibrate
+from platewave.jobs.calibration import calibrate
 
 REFERENCE = Path(__file__).parents[1] / "tests" / "reference"
 

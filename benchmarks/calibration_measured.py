@@ -15,7 +15,7 @@ from measured_plate import CYCLES, FREQUENCY, RATE, STUDY, B, D, by_mode
 from tables import header
 
 import platewave as pw
-from platewave.calibrating import calibrate
+from platewave.jobs.calibration import calibrate
 
 PEAK = CYCLES / FREQUENCY / 2
 SCORED = 400e-6  # from the burst's peak

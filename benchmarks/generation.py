@@ -23,7 +23,7 @@ from learn import Dataset, open_dataset
 from learn.generation.plan import Job, Plan
 from platecore import Sampling, Setup, Solver
 from platewave import load_study, save_study
-from platewave.generation import generate
+from platewave.jobs.generation import generate
 
 PLATE = {
     "plate.thickness": {"spread": "5 %"},

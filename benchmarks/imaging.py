@@ -11,7 +11,7 @@ from tables import header
 
 import platewave as pw
 from lamb.imaging import METHODS
-from platewave.imaging import image
+from platewave.jobs.imaging import image
 
 COIN = pw.Attachment(at=(0, 0), diameter="26.5 mm", thickness="2 mm", material="brass")
 HOLE = pw.Hole(at=(0, 0), diameter="10 mm")

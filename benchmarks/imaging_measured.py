@@ -23,7 +23,7 @@ import learn
 import platewave as pw
 from lamb.imaging import METHODS, Band, compensated
 from platecore.effects import delayed
-from platewave.imaging import image, subtract_baseline
+from platewave.jobs.imaging import image, subtract_baseline
 
 RATE, START = 5e6, 15e-6  # the scan's records start after the drive
 CENTRE, HALF = np.array([0.5, 0.5]), 0.025  # each array's search square, in its own coordinates

@@ -20,7 +20,7 @@ from tables import header
 from lamb.planning.resolution import INSETS, highest_frequency
 from lamb.plate.assembly import assemble
 from lamb.plate.body import plate_body
-from lamb.plate.grid import BENDING, FIELDS, STRAINS, Grid, is_staggered
+from lamb.stencil.grid import BENDING, FIELDS, STRAINS, Grid, is_staggered
 from lamb.stencil.operator import Operator
 from lamb.stencil.stepper import Stepper
 from platecore import Plate, Thinning

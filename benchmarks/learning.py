@@ -30,7 +30,7 @@ from learn.splits import balanced_order, folds_of, groups_of
 from learn.targets import Classes
 from platecore import Recording
 from platewave import load_study
-from platewave.generation import generate
+from platewave.jobs.generation import generate
 from tap import simulate_taps
 
 BATCH = 32

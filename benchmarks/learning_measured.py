@@ -3,7 +3,7 @@
     python benchmarks/learning_measured.py FOLDER [--inner]
 
 FOLDER holds concrete_pillars/concrete_pillars.npz and fhwa_slabs/fhwa_slabs.npz, which
-docs/learning-results.md credits. With --inner the scores are the folds' inside each training set,
+docs/measured.md credits. With --inner the scores are the folds' inside each training set,
 and no test record is read: defaults are chosen by those alone.
 """
 

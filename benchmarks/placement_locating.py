@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 
 from lamb import Scattering
 from platewave import load_study
-from platewave.layouts import place
+from platewave.jobs.layouts import place
 
 GLUING_ERROR, DRAWS, REPEATS = 0.5e-3, 30, 10
 BAND = 0.55, 1.45  # of the burst's frequency: the receiver's filter

@@ -24,9 +24,9 @@ from examples.seismic.elastic import ElasticWaveSolver
 from tables import header
 
 from lamb.plate.body import plate_body
-from lamb.plate.grid import Grid
 from lamb.solid.assembly import assemble
 from lamb.solid.slabs import interfaces, sliced
+from lamb.stencil.grid import Grid
 from lamb.stencil.stepper import Stepper
 from platecore import Plate, Thinning
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, special
 
-from lamb.plate.grid import Grid
+from lamb.stencil.grid import Grid
 from tap.study import Tapper
 
 DENSITY, SOUND_SPEED = 1.204, 343.0  # at 20 °C

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from lamb.plate.body import Body, Support, areas
-from lamb.plate.grid import CENTRE, Grid
 from lamb.sections import Section
+from lamb.stencil.grid import CENTRE, Grid
 from platecore import Plate
 
 TOUCHING = 1e-7  # lines closer than this are the same line

@@ -14,8 +14,8 @@ from scipy import integrate, linalg, sparse
 
 from lamb.plate.assembly import assemble
 from lamb.plate.body import Body
-from lamb.plate.grid import CENTRE, Grid
 from lamb.plate.interpolation import interpolation
+from lamb.stencil.grid import CENTRE, Grid
 from lamb.stencil.operator import Operator
 from platecore.cache import cached
 from tap.contact import Continuum, between

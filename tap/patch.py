@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from lamb.modes.curves import plate_layers
-from lamb.plate.grid import CENTRE, felt_wavenumber
+from lamb.stencil.grid import CENTRE, felt_wavenumber
 from platecore import InputError, Plate
 from platecore.progress import log
 from platecore.units import place

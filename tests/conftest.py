@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 import tempfile
@@ -32,6 +33,10 @@ class Outcome:
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs a command in this process."""
+
+    log = logging.getLogger("platewave")  # `main` points it at this test's captured stream
+    for name in ("handlers", "propagate"):
+        monkeypatch.setattr(log, name, getattr(log, name))
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["platewave", *map(str, arguments)])

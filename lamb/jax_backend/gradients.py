@@ -22,10 +22,10 @@ from lamb.jax_backend.tables import (
 from lamb.modes.waves import Waves
 from lamb.planning.paths import positions
 from lamb.planning.resolution import resolutions
-from lamb.plate.grid import LATTICES, Grid, X, Y
 from lamb.plate.solver import Solver
 from lamb.probing.spectra import Synthesis
 from lamb.simulation import check_setup, model_of
+from lamb.stencil.grid import LATTICES, Grid, X, Y
 from platecore import InputError, Material, Setup
 from platecore.cache import keep_compiled_code
 from platecore.units import mm, to_si

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.plate.grid import Grid
+from lamb.stencil.grid import Grid
 from lamb.stencil.operator import Motion, Operator, Pairs, Term
 
 

@@ -20,10 +20,10 @@ from scipy import sparse
 from lamb.jax_backend.stepping import Coefficients, Room, Rows, coefficients_of
 from lamb.modes.waves import Waves
 from lamb.planning.resolution import Resolution
-from lamb.plate.grid import CENTRE, CORNER, STRAINS
 from lamb.plate.solver import Solver
 from lamb.plate.strains import CARRIED
 from lamb.probing.footprints import strength
+from lamb.stencil.grid import CENTRE, CORNER, STRAINS
 from lamb.stencil.operator import Operator, Pairs
 from platecore import Crack, Hole, Material, Piezo, Setup
 from platecore.transducers import Transducer

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from lamb.modes.waves import Waves
 from lamb.plate.assembly import Contraction
-from lamb.plate.grid import felt_wavenumber
 from lamb.sections import Section
+from lamb.stencil.grid import felt_wavenumber
 from platecore import Piezo
 from platecore.transducers import Transducer
 

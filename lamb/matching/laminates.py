@@ -15,8 +15,8 @@ from lamb.matching.isotropic import ANGLES, Match, in_plane_change
 from lamb.modes.curves import Mode
 from lamb.modes.waves import Waves, felt_of
 from lamb.plate.assembly import Contraction
-from lamb.plate.grid import Grid, felt_along
 from lamb.sections import PLANE_STRAINS, SHEAR_STRAINS, Section
+from lamb.stencil.grid import Grid, felt_along
 from lamb.stencil.terms import mean_sharpening, split
 from platecore import Piezo
 from platecore.laminates import strain_turning

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lamb.modes.curves import Mode
-from lamb.plate.grid import CENTRE, Grid
+from lamb.stencil.grid import CENTRE, Grid
 
 _SLICES = 48
 _COSINES = np.array([0.02, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0])

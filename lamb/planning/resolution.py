@@ -16,8 +16,8 @@ from lamb.planning.absorber import Absorber
 from lamb.planning.numerical_error import Feature, NumericalError, bound_under
 from lamb.planning.paths import Paths, positions
 from lamb.plate.body import Body, open_lines, plate_body, unbounded_as_box
-from lamb.plate.grid import BENDING, STRETCHING, Grid
 from lamb.sections import Section
+from lamb.stencil.grid import BENDING, STRETCHING, Grid
 from lamb.stencil.lanes import BLOCK
 from lamb.steps.equivalents import equivalents
 from platecore import InputError, Piezo, Plate, Setup

@@ -9,12 +9,23 @@ from scipy import sparse
 
 from lamb.plate import edges
 from lamb.plate.body import Body
-from lamb.plate.grid import BENDING, CENTRE, CORNER, FIELDS, IN_PLANE, LATTICES, STRAINS, Grid, X, Y
 from lamb.plate.masses import masses
 from lamb.plate.mixing import mixture, skew_stiffness
 from lamb.plate.pieces import Band
 from lamb.plate.strains import CARRIED, OF_LAW, law_pairs, plate_strains, skew_strains
 from lamb.plate.supports import Supports
+from lamb.stencil.grid import (
+    BENDING,
+    CENTRE,
+    CORNER,
+    FIELDS,
+    IN_PLANE,
+    LATTICES,
+    STRAINS,
+    Grid,
+    X,
+    Y,
+)
 from lamb.stencil.operator import Operator, Pairs, pair_matrix, strain_rows
 
 

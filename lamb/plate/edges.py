@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.plate.grid import CENTRE, CORNER
 from lamb.plate.pieces import Band
+from lamb.stencil.grid import CENTRE, CORNER
 from lamb.stencil.terms import mean_sharpening
 
 

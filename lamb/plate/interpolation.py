@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lamb.plate.body import Body
-from lamb.plate.grid import X, Y
+from lamb.stencil.grid import X, Y
 from lamb.stencil.operator import Operator
 
 _NODES = np.arange(-4, 6)

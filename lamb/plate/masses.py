@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from lamb.plate.grid import CENTRE, CORNER, X, Y
 from lamb.plate.mixing import Mixture
 from lamb.plate.pieces import Band
+from lamb.stencil.grid import CENTRE, CORNER, X, Y
 from lamb.stencil.operator import Pairs
 
 _SOLID_ENOUGH = 0.3  # share of a box from which it can spare mass

@@ -7,10 +7,10 @@ import shapely
 from numpy.typing import NDArray
 
 from lamb.plate.body import Body
-from lamb.plate.grid import X_FACE, Grid, X, Y
 from lamb.plate.pieces import Band
 from lamb.plate.raster import rasterised
 from lamb.sections import Section
+from lamb.stencil.grid import X_FACE, Grid, X, Y
 
 _NORMAL, _SHEAR = [0, 1, 3, 4], [2, 5]  # the strains at centres and at corners
 

@@ -12,8 +12,8 @@ import shapely
 from numpy.typing import NDArray
 
 from lamb.plate.body import Body
-from lamb.plate.grid import CENTRE, CORNER, LANES, LATTICES, X_FACE, Y_FACE, Grid
 from lamb.plate.raster import Raster, rasterised
+from lamb.stencil.grid import CENTRE, CORNER, LANES, LATTICES, X_FACE, Y_FACE, Grid
 
 _CORE = 3  # cells from the outline within which anything differs from the interior
 _SLIVER = 1e-5  # of a box; less counts as nothing

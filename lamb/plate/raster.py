@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from lamb.plate.grid import Grid
+from lamb.stencil.grid import Grid
 
 
 class Raster(NamedTuple):

@@ -9,9 +9,9 @@ from scipy import sparse
 from lamb.planning.resolution import Resolution, highest_frequency
 from lamb.plate.assembly import assemble
 from lamb.plate.body import open_lines
-from lamb.plate.grid import X, Y
 from lamb.probing.footprints import footprint
 from lamb.probing.prober import Prober
+from lamb.stencil.grid import X, Y
 from platecore import Stiffener
 from platecore.defects import Defect
 from platecore.transducers import Transducer

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.plate.grid import CENTRE, CORNER, FIELDS, IN_PLANE, STRAINS, X_FACE, Y_FACE, Grid, X, Y
 from lamb.sections import Section
+from lamb.stencil.grid import CENTRE, CORNER, FIELDS, IN_PLANE, STRAINS, X_FACE, Y_FACE, Grid, X, Y
 from lamb.stencil.operator import Pairs, Term
 from lamb.stencil.terms import difference, mean, split
 

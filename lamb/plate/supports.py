@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lamb.plate.body import Body
-from lamb.plate.grid import CENTRE, FIELDS, LATTICES, X_FACE, Y_FACE, X, Y
 from lamb.plate.pieces import Band
+from lamb.stencil.grid import CENTRE, FIELDS, LATTICES, X_FACE, Y_FACE, X, Y
 from lamb.stencil.operator import Pairs
 
 RIGID = 0.05  # a clamped box with less solid in it does not deform

@@ -10,8 +10,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lamb.planning.alignment import turned, turned_points
-from lamb.plate.grid import CENTRE, Grid, X, Y
 from lamb.probing.prober import Prober
+from lamb.stencil.grid import CENTRE, Grid, X, Y
 from platecore import InputError, Setup
 from platecore.progress import progress
 from platecore.transducers import Transducer

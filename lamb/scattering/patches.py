@@ -9,8 +9,8 @@ import numpy as np
 from lamb.planning.absorber import Absorber
 from lamb.planning.resolution import Resolution
 from lamb.plate.body import open_lines
-from lamb.plate.grid import MARGIN
 from lamb.solid.resolution import SolidResolution
+from lamb.stencil.grid import MARGIN
 from lamb.stencil.lanes import BLOCK
 from platecore import Plate
 

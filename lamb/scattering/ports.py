@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import jve
 
-from lamb.plate.grid import X, Y
 from lamb.plate.interpolation import interpolation
 from lamb.plate.solver import Solver
 from lamb.scattering.cylinders import Medium, principal_waves, rim_waves
+from lamb.stencil.grid import X, Y
 from platecore.units import Point
 
 FIELDS = "u", "px", "v", "py", "w"

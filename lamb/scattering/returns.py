@@ -17,14 +17,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lamb.planning.resolution import Resolution, resolution_at
-from lamb.plate.grid import BENDING, CENTRE, STRETCHING, X, Y, is_staggered
-from lamb.plate.grid import FIELDS as LATTICES
 from lamb.plate.solver import Solver
 from lamb.scattering.mirrors import Mirror, least
 from lamb.scattering.patches import Patch
 from lamb.scattering.planes import Planes
 from lamb.scattering.ports import FIELDS, damped_inverse
 from lamb.scattering.problem import Problem
+from lamb.stencil.grid import BENDING, CENTRE, STRETCHING, X, Y, is_staggered
+from lamb.stencil.grid import FIELDS as LATTICES
 from platecore.units import Point
 
 _CELLS = 0.8, 1.1  # the finest and coarsest, in radians of the shortest A0 at the default tolerance

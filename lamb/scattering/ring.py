@@ -15,7 +15,6 @@ from scipy import sparse
 
 from lamb.planning.absorber import Absorber
 from lamb.planning.resolution import resolution_at
-from lamb.plate.grid import BENDING, STRETCHING
 from lamb.plate.interpolation import interpolation
 from lamb.plate.solver import Solver
 from lamb.probing.prober import Prober
@@ -24,6 +23,7 @@ from lamb.scattering.patches import Patch
 from lamb.scattering.ports import FIELDS, circles, damped_inverse, point_rows
 from lamb.scattering.problem import Problem, cost_of
 from lamb.simulation import AnyResolution, solver_on
+from lamb.stencil.grid import BENDING, STRETCHING
 from platecore import Force
 from platecore.defects import Defect
 from platecore.transducers import Transducer

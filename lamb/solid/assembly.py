@@ -14,11 +14,11 @@ from scipy import sparse
 
 from lamb.plate import edges
 from lamb.plate.body import Body, areas
-from lamb.plate.grid import CENTRE, CORNER, X_FACE, Y_FACE, Grid, X, Y
 from lamb.sections import SHEAR_STRAINS, excess_loss, least_loss
 from lamb.solid.shares import Shares
 from lamb.solid.slabs import Slab
 from lamb.solid.supports import Supports
+from lamb.stencil.grid import CENTRE, CORNER, X_FACE, Y_FACE, Grid, X, Y
 from lamb.stencil.operator import Operator, Pairs, Term
 from lamb.stencil.terms import difference, mean, split
 

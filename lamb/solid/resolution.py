@@ -13,9 +13,9 @@ from lamb.planning.absorber import Absorber
 from lamb.planning.numerical_error import Feature, Side, is_slanting, reflection_error
 from lamb.planning.resolution import AFFORDABLE, AIM, Planning, check_size
 from lamb.plate.body import Body, plate_body, unbounded_as_box
-from lamb.plate.grid import BENDING, CENTRE, STRETCHING, Grid
 from lamb.solid.assembly import assemble
 from lamb.solid.slabs import Slab, interfaces, sliced
+from lamb.stencil.grid import BENDING, CENTRE, STRETCHING, Grid
 from lamb.stencil.lanes import BLOCK
 from platecore import (
     Attachment,

@@ -4,8 +4,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from lamb.plate.grid import CENTRE, CORNER, Grid, X, Y, is_staggered
 from lamb.plate.raster import rasterised
+from lamb.stencil.grid import CENTRE, CORNER, Grid, X, Y, is_staggered
 
 _SLIVER = 1e-4  # of a box; less counts as nothing
 

@@ -8,13 +8,13 @@ from scipy import sparse
 
 from lamb.planning.numerical_error import Feature
 from lamb.plate.body import Body, Slit
-from lamb.plate.grid import X, Y
 from lamb.plate.interpolation import interpolation
 from lamb.probing.footprints import Aperture, summed
 from lamb.probing.prober import Prober
 from lamb.solid.assembly import assemble, uniform_loss
 from lamb.solid.resolution import SolidResolution
 from lamb.solid.slabs import Slab
+from lamb.stencil.grid import X, Y
 from platecore import Piezo
 from platecore.transducers import Transducer
 

@@ -9,9 +9,9 @@ import shapely
 from numpy.typing import NDArray
 
 from lamb.plate.body import Body, Support, areas
-from lamb.plate.grid import CENTRE, X_FACE, Y_FACE, X, Y, is_staggered
 from lamb.plate.supports import RIGID
 from lamb.solid.shares import Shares
+from lamb.stencil.grid import CENTRE, X_FACE, Y_FACE, X, Y, is_staggered
 
 
 class Supports:

@@ -23,7 +23,7 @@ from lamb.stencil.lanes import (
     threaded,
 )
 
-LANES_CHECKSUM = 2119094833  # see lamb/stencil/lanes.py
+LANES_CHECKSUM = 877470996  # see lamb/stencil/lanes.py
 # An instruction is a row, a shift along it, a weight and a vector. It adds a term to the total if
 # its row is not negative. Otherwise that holds what else to do, with a row: -1 - (8 row + action).
 VARYING, GAIN, KEEP, REMEMBER, LEAP, SKIP, STOP = range(7)

@@ -124,8 +124,9 @@ _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 
 # Without reference counts, which threads would fight over.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-compiled: Any = njit(**_OPTIONS, no_cpython_wrapper=True)
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # only kernels call these
+compiled: Any = njit(**_OPTIONS)
 # `njit` would compile each of these again for every constant argument.
 inlined: Any = register_jitable(**_OPTIONS, forceinline=True)
 threaded: Any = njit(parallel=True, nogil=True, cache=True)

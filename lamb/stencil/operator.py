@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.plate.grid import Grid
+from lamb.stencil.grid import Grid
 
 Pairs = dict[tuple[str, str], NDArray]  # the upper triangle of a symmetric matrix at each site
 

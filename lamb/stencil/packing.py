@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.plate.grid import LANES
+from lamb.stencil.grid import LANES
 from lamb.stencil.lanes import Runs
 from lamb.stencil.operator import Operator, Pairs
 

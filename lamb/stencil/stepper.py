@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.plate.grid import LANES, MARGIN
-from lamb.plate.packing import PlatePacking
+from lamb.stencil.grid import LANES, MARGIN
 from lamb.stencil.operator import Operator
 from lamb.stencil.packing import Box
+from lamb.stencil.plate_packing import PlatePacking
 from lamb.stencil.program import Program
 
 # On a busy machine, a thread that spins for long at a barrier starves the one it waits for.

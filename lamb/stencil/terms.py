@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.plate.grid import Grid, X, is_staggered
+from lamb.stencil.grid import Grid, X, is_staggered
 from lamb.stencil.operator import Term
 
 

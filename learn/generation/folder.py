@@ -16,6 +16,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from platecore import InputError
+from platecore.files import check_folder
 from platecore.progress import log, progress
 
 FORMAT_VERSION = 1
@@ -154,9 +155,7 @@ class Folder:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Makes the folder, and keeps other runs out. A new folder that stays empty is removed."""
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file; name a folder for the set")
-    is_new = not path.exists()
+    is_new = not check_folder(path, force=True).exists()
     path.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(path / _LOCK).acquire(timeout=0)

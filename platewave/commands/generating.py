@@ -27,7 +27,8 @@ def generate(
     ] = False,
 ) -> None:
     """Write a study's training set into a folder. Run it again to resume."""
-    from platewave import generation, load_study
+    from platewave import load_study
+    from platewave.jobs import generation
 
     generation.generate(
         load_study(study), output, scheduler=scheduler, workers=workers, method=method, force=force

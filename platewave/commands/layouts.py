@@ -19,6 +19,7 @@ def place(
     force: Force = False,
 ) -> None:
     """Choose actuators and sensors: writes layout.toml, scores.csv and report.html."""
-    from platewave import layouts, load_study
+    from platewave import load_study
+    from platewave.jobs import layouts
 
     layouts.place(load_study(study), output, method=method, force=force)

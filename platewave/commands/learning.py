@@ -89,7 +89,7 @@ def train(
 ) -> None:
     """Train a model on labelled records. The same command resumes an interrupted run."""
     from learn import Network
-    from platewave import learning
+    from platewave.jobs import learning
 
     network, given = _given(context)
     _print_held_out(learning.train(network=Network(**network), **given))
@@ -122,7 +122,7 @@ def finetune(
     force: Force = False,
 ) -> None:
     """Carry a model over to another plate or rig, with a few labels or none."""
-    from platewave import learning
+    from platewave.jobs import learning
 
     _print_held_out(learning.finetune(**_given(context)[1]))
 
@@ -137,7 +137,7 @@ def evaluate(
     force: Force = False,
 ) -> None:
     """Score a model beside a log-spectrum baseline and the majority class."""
-    from platewave import learning
+    from platewave.jobs import learning
 
     print(learning.evaluate(model, data, output, force))
 
@@ -154,7 +154,7 @@ def predict(
     force: Force = False,
 ) -> None:
     """Write each record's predicted class or position to a CSV table."""
-    from platewave import learning
+    from platewave.jobs import learning
 
     prediction = learning.predict(model, data, output, force, picture=picture)
     print(f"{output}: {len(prediction.predicted)} records")
@@ -180,7 +180,7 @@ def compare(
 ) -> None:
     """Train several networks over several seeds, and tabulate their held-out scores."""
     import learn
-    from platewave import learning
+    from platewave.jobs import learning
 
     options, given = _given(context)
     networks = learn.kernel_sweep(**options) if given.pop("kernel_sweep") else []

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import platewave as pw
 from platewave.commands import Force, Output, StudyFile
 
 app = typer.Typer()
@@ -40,10 +41,9 @@ def calibrate(
 ) -> None:
     """Fit a study to a pristine recording, and write it with a report beside it."""
     from platecore.units import to_si
-    from platewave import calibrating
     from platewave.study import load_wave_study
 
-    result = calibrating.calibrate(
+    result = pw.calibrate(
         load_wave_study(study),
         data,
         output,
@@ -80,14 +80,13 @@ def image(
 ) -> None:
     """Locate a defect in each record, and write pictures, a table and a report."""
     from platecore.units import to_si
-    from platewave import imaging
     from platewave.study import load_wave_study
 
     corners = None
     if region:
         x0, y0, x1, y1 = (to_si(value, "m") for value in region)
         corners = (x0, y0), (x1, y1)
-    result = imaging.image(
+    result = pw.image(
         load_wave_study(study),
         data,
         output,
@@ -119,10 +118,9 @@ def transfer(
     force: Force = False,
 ) -> None:
     """Calibrate, generate, pretrain and fine-tune; plot the score against the measured labels."""
-    from platewave import load_study, transferring
 
-    result = transferring.transfer(
-        load_study(study),
+    result = pw.transfer(
+        pw.load_study(study),
         data,
         output,
         labels=labels or (),
@@ -138,6 +136,5 @@ def transfer(
 @app.command()
 def demo(output: Output = Path("demo"), force: Force = False) -> None:
     """Run a small version of the whole chain on a virtual rig, and write a report."""
-    from platewave import demonstration
 
-    typer.echo(f"Open {demonstration.demo(output, force)} in a browser.")
+    typer.echo(f"Open {pw.demo(output, force)} in a browser.")

@@ -25,7 +25,8 @@ def acquire(
     ] = False,
 ) -> None:
     """Record a study's positions from a rig. Run it again to resume."""
-    from platewave import acquisition, load_study
+    from platewave import load_study
+    from platewave.jobs import acquisition
 
     acquisition.acquire(
         load_study(study), rig, output, device=device, unattended=unattended, force=force

@@ -22,6 +22,6 @@ def tap(
 ) -> None:
     """Simulate a tap test: the sound at the microphone, one record for each tap."""
     from platewave import load_study
-    from platewave.tap_run import run_taps
+    from platewave.jobs.taps import run_taps
 
     run_taps(load_study(study), output, report=report, wav=wav, force=force)

@@ -34,7 +34,7 @@ def dispersion(
 ) -> None:
     """Tabulate and plot the speeds of the plate's Lamb and SH modes."""
     from platecore.units import to_si
-    from platewave.dispersion_tables import write_dispersion
+    from platewave.jobs.dispersion import write_dispersion
     from platewave.study import load_wave_study
 
     highest = None if max_frequency is None else to_si(max_frequency, "Hz")
@@ -86,6 +86,6 @@ def plot(
     force: Force = False,
 ) -> None:
     """Draw a layout, traces, tap maps or a wavefield's animation."""
-    from platewave.pictures import write_picture
+    from platewave.jobs.pictures import write_picture
 
     print("Wrote", " and ".join(map(str, write_picture(data, output, record, actuator, force))))

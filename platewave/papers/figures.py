@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from platecore import Recording, Setup
 from platewave.papers.findings import Answers
-from platewave.plots import draw_plate, draw_transducers
+from platewave.plots.waves import draw_plate, draw_transducers
 
 _OUTCOMES = {"bonded": "#e4e8ec", "false alarm": "#e69f00", "missed": "#111", "found": "#3b82c4"}
 

@@ -6,7 +6,7 @@ from platecore.cache import keep_compiled_code
 from platecore.errors import unknown
 from platecore.files import atomic_output
 from platecore.progress import log
-from platewave.learning import REPORT_FILE
+from platewave.jobs.learning import REPORT_FILE
 from platewave.papers.findings import Findings
 from platewave.papers.placement import PlacementPaper
 from platewave.papers.stages import Stages

@@ -16,7 +16,7 @@ import learn
 from learn.splits import Fold, Split
 from platecore import Recording
 from platecore.effects import RigEffects
-from platewave.generation import generate
+from platewave.jobs.generation import generate
 from platewave.papers.figures import defect_maps
 from platewave.papers.findings import COLUMNS, Answers, Findings, Table, errors, percent
 from platewave.papers.rig import Mismatch, noisy, taps

@@ -19,7 +19,7 @@ from platewave import load_study
 from learn.generation import generate_parts
 print("started", flush=True)
 generate_parts(load_study("study.toml"), "set", workers=int(sys.argv[1]))
-import platewave.generation_preview
+import platewave.plots.training_sets
 assert "jax" not in sys.modules
 """
 

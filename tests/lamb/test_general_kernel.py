@@ -10,14 +10,13 @@ import pytest
 from cases import laminate
 
 import platewave as pw
-from lamb.plate import kernel as plate_kernel
 from lamb.plate.assembly import Contraction, assemble
 from lamb.plate.body import plate_body
-from lamb.plate.grid import BENDING, STRETCHING, Grid
 from lamb.plate.interpolation import interpolation
 from lamb.solid import assembly as solid
 from lamb.solid.slabs import interfaces, sliced
-from lamb.stencil import kernel, lanes
+from lamb.stencil import kernel, lanes, plate_kernel
+from lamb.stencil.grid import BENDING, STRETCHING, Grid
 from lamb.stencil.operator import pair_matrix
 from lamb.stencil.stepper import Stepper
 

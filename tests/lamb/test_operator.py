@@ -13,10 +13,10 @@ import platewave as pw
 from lamb.planning.resolution import INSETS, highest_frequency
 from lamb.plate.assembly import Contraction, assemble
 from lamb.plate.body import plate_body
-from lamb.plate.grid import BENDING, CENTRE, STRETCHING, X_FACE, Grid
 from lamb.plate.interpolation import interpolation
 from lamb.plate.raster import rasterised
 from lamb.sections import shear_factor
+from lamb.stencil.grid import BENDING, CENTRE, STRETCHING, X_FACE, Grid
 from lamb.stencil.stepper import Stepper
 
 FEATURES = [

@@ -11,7 +11,7 @@ from lamb.probing.spectra import unit
 from learn import open_dataset
 from platecore.calibration import Calibration, Response, stiffened
 from platecore.effects import delayed
-from platewave.calibrating import calibrate
+from platewave.jobs.calibration import calibrate
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 SHEET = pw.Plate(size=(1.2, 1.2), thickness="2 mm", material="aluminium", edges="open")

@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 import platewave as pw
 from lamb.imaging import METHODS, Band, compensated
 from platecore.effects import delayed
-from platewave.imaging import image, subtract_baseline
+from platewave.jobs.imaging import image, subtract_baseline
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 SHEET = pw.Plate(size=(1.2, 1.2), thickness="2 mm", material="aluminium", edges="open")

@@ -6,8 +6,8 @@ import pytest
 import learn
 import platewave as pw
 from platecore.calibration import stiffened
-from platewave.transfer_sets import divided, in_simulated_classes, resembling, signal_to_noise
-from platewave.transferring import ALONE, IMAGING, SCRATCH, TUNED, transfer
+from platewave.jobs.transfer import ALONE, IMAGING, SCRATCH, TUNED, transfer
+from platewave.jobs.transfer_sets import divided, in_simulated_classes, resembling, signal_to_noise
 
 STUDY = pw.Study(
     plate=pw.Plate(size=(1.2, 1.2), thickness="2 mm", material="aluminium", edges="open"),

@@ -6,7 +6,7 @@ import lamb
 from placement import Survey
 from platecore.files import cache_folder
 from platewave import load_study, save_study
-from platewave.layouts import place
+from platewave.jobs.layouts import place
 
 
 def test_place_writes_a_study_rankings_and_a_report(cli, small, tmp_path):

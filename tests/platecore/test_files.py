@@ -63,7 +63,15 @@ def test_a_failure_leaves_no_new_folders(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_new_set_replaces_the_old_parts_even_through_ctrl_c(tmp_path, monkeypatch):
+@pytest.fixture
+def ctrl_c():
+    """A shell's background job ignores it."""
+    old = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, old)
+
+
+def test_a_new_set_replaces_the_old_parts_even_through_ctrl_c(tmp_path, monkeypatch, ctrl_c):
     (old := tmp_path / "out" / "set").mkdir(parents=True)
     (old / "part-0-0000000a.nc").touch()
     (old / "part-1.nc").touch()

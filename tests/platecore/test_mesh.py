@@ -109,7 +109,7 @@ def test_a_tagged_region_becomes_features(region, expected):
 
 def test_a_study_finds_its_mesh_and_then_needs_it_no_more(tmp_path):
     tables = tomllib.loads(study((0.3, 0.2), (0.1, 0.08), (0.25, 0.15)).to_toml())
-    text = pw.Study(**tables).to_toml().replace("size = [\n    0.3,\n    0.2,\n]", "", 1)
+    text = pw.Study(**tables).to_toml().replace("size = [0.3, 0.2]", "", 1)
     text = text.replace("[plate]", '[plate]\nmesh = { file = "panel.msh", unit = "mm" }')
     (tmp_path / "study.toml").write_text(text.replace("features = []", ""))
     shutil.copy(MESHES / "panel.msh", tmp_path)

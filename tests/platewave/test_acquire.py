@@ -7,7 +7,7 @@ import lamb
 import tap
 from platecore import InputError, Recording, open_recording
 from platewave import load_study
-from platewave.acquisition import acquire
+from platewave.jobs.acquisition import acquire
 
 PANEL = """
 [plate]

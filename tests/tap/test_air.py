@@ -5,8 +5,8 @@ import pytest
 from scipy import special
 
 import tap
-from lamb.plate.grid import CENTRE, Grid
 from lamb.sections import Layer
+from lamb.stencil.grid import CENTRE, Grid
 from platecore import Sampling, material
 from platecore.shapes import disc
 from tap import air

@@ -6,8 +6,8 @@ from scipy import integrate
 from scipy.sparse.linalg import spsolve
 
 import tap
-from lamb.plate.grid import CENTRE
 from lamb.plate.interpolation import interpolation
+from lamb.stencil.grid import CENTRE
 from lamb.stencil.stepper import Stepper
 from platecore import material
 from tap.contact import Hertz

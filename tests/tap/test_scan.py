@@ -11,7 +11,7 @@ import soundfile
 import tap
 from platecore import InputError, Recording, open_recording
 from platewave import load_study
-from platewave.tap_plots import tap_maps
+from platewave.plots.taps import tap_maps
 from tap import modes, simulation
 from tap.specimen import _patches
 

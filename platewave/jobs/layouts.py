@@ -105,7 +105,7 @@ def _save(choice: Choice, output: str | Path, force: bool) -> None:
 
 
 def _write_report(choice: Choice, rows: list[Candidate], path: Path) -> None:
-    from platewave import layout_plots
+    from platewave.plots import layouts as plots
     from platewave.reports import write_report
 
     plan, scores = choice.plan, choice.scores
@@ -138,7 +138,7 @@ def _write_report(choice: Choice, rows: list[Candidate], path: Path) -> None:
         comparison=comparison,
         trials=trials,
         unheard=int((~scores.survey.heard).sum()),
-        maps=layout_plots.layout_maps(choice),
-        controls=layout_plots.control_plots(choice),
-        rankings=layout_plots.ranking_plots(choice),
+        maps=plots.layout_maps(choice),
+        controls=plots.control_plots(choice),
+        rankings=plots.ranking_plots(choice),
     )

@@ -24,7 +24,7 @@ from lamb.stencil.lanes import (
     threaded,
 )
 
-LANES_CHECKSUM = 2119094833  # see lamb/stencil/lanes.py
+LANES_CHECKSUM = 877470996  # see lamb/stencil/lanes.py
 
 # The table's columns: stiffness between strains, inverse mass times dt², and what damping leaves.
 COLUMNS = (

@@ -16,7 +16,7 @@ from platecore.errors import spelt, unknown
 from platecore.files import atomic_output, check_output
 from platecore.progress import log
 from platecore.units import mm
-from platewave.measured import at_frequency_of, pristine_record, traces_of
+from platewave.jobs.measured import at_frequency_of, pristine_record, traces_of
 from platewave.study import Study
 
 _OF_THE_PLATE, _OF_THE_RIG = UNKNOWNS[:2], UNKNOWNS[2:]
@@ -195,7 +195,7 @@ def calibrate(
     )
     result = Calibrated(fitted, study, found, frozenset(free))
     if output is not None:
-        from platewave.calibration_plots import overlay, rig_response
+        from platewave.plots.calibration import overlay, rig_response
         from platewave.reports import write_report
 
         with atomic_output(output, force) as draft, atomic_output(page, force) as report:

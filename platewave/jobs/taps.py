@@ -39,7 +39,7 @@ def run_taps(
 
 
 def _write_report(study: tap.TapStudy, recording: Recording, path: Path) -> None:
-    from platewave import tap_plots  # matplotlib is slow to load
+    from platewave.plots import taps as plots  # matplotlib is slow to load
     from platewave.reports import write_report
 
     write_report(
@@ -47,7 +47,7 @@ def _write_report(study: tap.TapStudy, recording: Recording, path: Path) -> None
         "taps.html",
         study=study,
         over_defects=int(study.labels().sum()),
-        maps=tap_plots.tap_maps(recording),
-        examples=tap_plots.tap_examples(recording),
-        modes=tap_plots.mode_shapes(tap.natural_modes(study)),
+        maps=plots.tap_maps(recording),
+        examples=plots.tap_examples(recording),
+        modes=plots.mode_shapes(tap.natural_modes(study)),
     )

@@ -9,8 +9,8 @@ from lamb.modes.curves import dispersion, plate_layers
 from lamb.modes.directions import polar
 from platecore import InputError, Laminate, Piezo, Setup
 from platecore.files import atomic_output, check_output
-from platewave.dispersion_plots import plot_dispersion, plot_polar
-from platewave.pictures import PICTURES
+from platewave.jobs.pictures import PICTURES
+from platewave.plots.dispersion import plot_dispersion, plot_polar
 from platewave.reports import write_table
 
 _MAX_FREQUENCIES = 100_000

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from placement import Choice, Layout, Windows
-from platewave.plots import ACTUATOR, SENSOR, draw_plate
+from platewave.plots.waves import ACTUATOR, SENSOR, draw_plate
 
 REGULAR, GREY = "#b8860b", "#9aa3ab"
 _SCORE_LABELS = {"coverage": "Coverage", "separation": "Separation"}

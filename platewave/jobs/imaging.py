@@ -14,7 +14,7 @@ from platecore.errors import spelt, unknown
 from platecore.files import atomic_output, check_output
 from platecore.progress import log
 from platecore.units import place
-from platewave.measured import at_frequency_of, record_count, traces_of
+from platewave.jobs.measured import at_frequency_of, record_count, traces_of
 from platewave.study import Study
 
 MAX_BASELINES = 200
@@ -130,7 +130,7 @@ def image(
         _SIMULATED if is_simulated else "its baseline",
     )
     if output is not None:
-        from platewave.imaging_plots import write_images
+        from platewave.plots.imaging import write_images
 
         with atomic_output(output, force) as folder:
             write_images(result, data.name, folder)

@@ -6,11 +6,11 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from lamb.plate import kernel
-from lamb.plate.grid import IN_PLANE, LANES, STRAINS
-from lamb.plate.kernel import AHEAD, COLUMNS, REACH, Plan
+from lamb.stencil import plate_kernel as kernel
+from lamb.stencil.grid import IN_PLANE, LANES, STRAINS
 from lamb.stencil.operator import Operator, Pairs
 from lamb.stencil.packing import Box, Packing, aligned, aligned_copy, distinct_rows
+from lamb.stencil.plate_kernel import AHEAD, COLUMNS, REACH, Plan
 
 _COUPLING = COLUMNS.index(("exx", "kxx"))
 _BAND_BYTES = 4 << 20  # a band of rows should stay in the last-level cache

@@ -16,13 +16,12 @@ from learn.settings import Training
 from platecore import InputError
 from platecore.files import atomic_output, check_folder
 from platecore.progress import log, step
-from platewave import learning
-from platewave.calibrating import Calibrated, calibrate
-from platewave.generation import generate
-from platewave.imaging import image
-from platewave.measured import record_count
-from platewave.study import Study, save_study
-from platewave.transfer_sets import (
+from platewave.jobs import learning
+from platewave.jobs.calibration import Calibrated, calibrate
+from platewave.jobs.generation import generate
+from platewave.jobs.imaging import image
+from platewave.jobs.measured import record_count
+from platewave.jobs.transfer_sets import (
     divided,
     in_simulated_classes,
     nearest_class,
@@ -30,6 +29,7 @@ from platewave.transfer_sets import (
     searched,
     without_baseline,
 )
+from platewave.study import Study, save_study
 
 TUNED, SCRATCH, ALONE = "simulation, then fine-tuning", "training from scratch", "simulation alone"
 SPECTRA, IMAGING = "log-spectrum baseline", "imaging"
@@ -136,7 +136,7 @@ def transfer(
             part.data.close()  # an open file cannot be moved on every system
         arrays = {name: np.array(values) for name, values in scores.items()}
         result = Transfer(target, counts, arrays, len(splits[0][1]), len(source), calibrated)
-        from platewave.transfer_plots import write_transfer  # it imports this module
+        from platewave.plots.transfer import write_transfer  # it imports this module
 
         write_transfer(result, whole.name, folder)
     return result

@@ -16,7 +16,7 @@ from learn.targets import Prediction
 from platecore.cache import keep_compiled_code
 from platecore.files import atomic_output, check_folder, check_output
 from platecore.progress import log
-from platewave.pictures import check_picture, save_figure
+from platewave.jobs.pictures import check_picture, save_figure
 from platewave.reports import write_report, write_table
 
 REPORT_FILE = "report.html"
@@ -99,7 +99,7 @@ def predict(
         check_picture(picture, force)
     prediction = model.predict(data)
     if picture is not None:
-        from platewave.learning_plots import plot_prediction
+        from platewave.plots.learning import plot_prediction
 
         save_figure(plot_prediction(prediction, data), picture, force)
     if output is not None:
@@ -171,7 +171,7 @@ def _report_training(model: Model, data: Dataset, folder: Output, verb: str) -> 
 def _write_page(
     path: Path, force: bool, model: Model, data: Dataset, evaluation: Evaluation | None, verb: str
 ) -> None:
-    from platewave import learning_plots as plots
+    from platewave.plots import learning as plots
 
     network = model.design.network
     pictures = network.is_backbone or network.picture  # each costs a hundred times more

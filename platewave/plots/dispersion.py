@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from lamb import Dispersion, Polar
 from platecore import Piezo
-from platewave.plots import DEFECT
+from platewave.plots.waves import DEFECT
 
 
 def plot_dispersion(

@@ -9,20 +9,20 @@ from learn import open_dataset
 from platecore.calibration import Calibration, Response, stiffened
 from platecore.files import atomic_output, check_folder
 from platecore.progress import log, step
-from platewave.calibrating import calibrate
-from platewave.calibration_plots import overlay
-from platewave.generation import generate
-from platewave.imaging import image
-from platewave.imaging_plots import defect_image, scattered_waves
-from platewave.layout_plots import layout_maps
-from platewave.layouts import place
+from platewave.jobs.calibration import calibrate
+from platewave.jobs.generation import generate
+from platewave.jobs.imaging import image
+from platewave.jobs.layouts import place
+from platewave.jobs.taps import run_taps
+from platewave.jobs.transfer import transfer
+from platewave.plots.calibration import overlay
+from platewave.plots.imaging import defect_image, scattered_waves
+from platewave.plots.layouts import layout_maps
+from platewave.plots.taps import tap_maps
+from platewave.plots.transfer import label_curves
 from platewave.reports import write_report
 from platewave.starters import new_study
 from platewave.study import Study, load_study, load_wave_study
-from platewave.tap_plots import tap_maps
-from platewave.tap_run import run_taps
-from platewave.transfer_plots import label_curves
-from platewave.transferring import transfer
 
 STIFFER, THINNER, MISPLACED, DELAY, NOISE = 1.03, 0.98, 1e-3, 6e-6, 20
 

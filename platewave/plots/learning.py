@@ -18,7 +18,7 @@ from learn.explanation import Saliency
 from learn.scores import ClassScores, Evaluation, places_of, printable
 from learn.targets import Classes, Positions, Prediction
 from platecore import InputError
-from platewave.tap_plots import draw_map
+from platewave.plots.taps import draw_map
 
 MOST_NAMED = 24  # classes whose names and counts still fit a figure
 MOST_MISSES = 600

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lamb.calibration import Fit
-from platewave.plots import ACTUATOR, SENSOR
+from platewave.plots.waves import ACTUATOR, SENSOR
 
 _SMOOTHING = 4  # points drawn for each sample
 

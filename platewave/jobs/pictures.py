@@ -39,7 +39,7 @@ def write_picture(
     suffix = check_picture(path, force, (*PICTURES, ".gif", ".pvd")).suffix.lower()
     if suffix == ".pvd":
         return [_for_paraview(Path(source), path, actuator, force)]
-    from platewave import plots
+    from platewave.plots import waves as plots
 
     if Path(source).suffix.lower() == ".toml":
         if suffix == ".gif":
@@ -57,7 +57,7 @@ def write_picture(
         figure = plots.plot(recording, record, actuator)
         is_of_taps = "contact_time" in recording.data or recording.attrs.get("test") == "tap"
         if is_of_taps and len(recording) > 1 and not record:
-            from platewave.tap_plots import tap_maps
+            from platewave.plots.taps import tap_maps
 
             figure = tap_maps(recording)
         if film:
@@ -71,7 +71,7 @@ def write_picture(
 
 
 def _for_paraview(source: Path, path: Path, actuator: int, force: bool) -> Path:
-    from platewave import paraview
+    from platewave.plots import paraview
 
     if source.suffix.lower() != ".toml":
         recording = open_recording(source)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from platewave.plots import ACTUATOR, DEFECT, SENSOR
+from platewave.jobs.transfer import ALONE, IMAGING, SCRATCH, SPECTRA, TUNED, Transfer
+from platewave.plots.waves import ACTUATOR, DEFECT, SENSOR
 from platewave.reports import write_report, write_table
-from platewave.transferring import ALONE, IMAGING, SCRATCH, SPECTRA, TUNED, Transfer
 
 _STYLES = {
     TUNED: (ACTUATOR, "o-"),

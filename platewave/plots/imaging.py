@@ -10,11 +10,11 @@ from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 
 from lamb.imaging import Image
-from platewave.plots import ACTUATOR, SENSOR, draw_plate, draw_transducers
+from platewave.plots.waves import ACTUATOR, SENSOR, draw_plate, draw_transducers
 from platewave.reports import write_report, write_table
 
 if TYPE_CHECKING:
-    from platewave.imaging import Located
+    from platewave.jobs.imaging import Located
 
 TITLES = {
     "matched": "Matched",

@@ -65,6 +65,6 @@ def _with_uncertainties(study: Any) -> Description:
 
 
 def _preview(folder: Path) -> bytes:
-    from platewave.generation_preview import preview_page  # matplotlib is slow to load
+    from platewave.plots.training_sets import preview_page  # matplotlib is slow to load
 
     return preview_page(folder)

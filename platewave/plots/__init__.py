@@ -1,0 +1,1 @@
+"""What there is to look at: each job's figures, and files for ParaView."""
