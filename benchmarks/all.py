@@ -37,6 +37,7 @@ GROUPS = {
         "jax_backend agreement gradients",
         "scattering",
         "scattering_panels",
+        "scattering_panels",
         "placement_search 15",
         "placement_locating",
         "generation accuracy",

@@ -196,7 +196,7 @@ def main(names: list[str], sizes: list[str], scratch: Path) -> None:
         job = JOBS[name]
         rows = [timed(job, size, scratch / size) for size in (sizes if job.grows else sizes[:1])]
         cells = [
-            " / ".join(f"{value:.{int(value < 10)}f}" for value in column)
+            " / ".join(f"{value:.{int(value < 9.95)}f}" for value in column)
             for column in zip(*rows, strict=True)
         ]
         print(f"| `{name}` | {job.grows} | {' | '.join(cells)} |", flush=True)

@@ -79,7 +79,6 @@ def compare(name: str) -> None:
 
 def scaling() -> None:
     pmma, pvc = example("pmma"), example("pvc")
-    grid = pmma.scan.grid
 
     def one(study: tap.TapStudy, kind: str, diameter: float, shape: int) -> tap.TapStudy:
         depth = {"depth": 0.03} if kind == "cavity" else {}
@@ -96,9 +95,6 @@ def scaling() -> None:
         )
 
     cases = {
-        "PMMA object, 16,129 taps": pmma.changed(
-            scan={"grid": grid.changed(shape=(127, 127), pitch=1.57e-3)}
-        ),
         "PMMA, a 60 mm cavity, 100 taps": one(pmma, "cavity", 0.06, 10),
         "PMMA, a 61 mm debond, 100 taps": one(pmma, "debond", 0.061, 10),
         "PMMA, a 316 mm cavity, 1,600 taps": one(pmma, "cavity", 0.316, 40),
