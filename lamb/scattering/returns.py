@@ -27,8 +27,10 @@ from lamb.stencil.grid import BENDING, CENTRE, STRETCHING, X, Y, is_staggered
 from lamb.stencil.grid import FIELDS as LATTICES
 from platecore.units import Point
 
-_CELLS = 0.8, 1.1  # the finest and coarsest, in radians of the shortest A0 at the default tolerance
-_COARSER = 1.8  # than the pristine fields' cells, which are fine where a feature is hard to follow
+_TIGHT = 0.025  # the tolerance below which a fifth of a strong return is too much to get wrong
+# These two are for a loose tolerance and for a tight one.
+_CELLS = (0.8, 1.1), (0.62, 1.1)  # the finest and coarsest, in radians of the shortest A0
+_COARSER = 1.8, 1.35  # than the pristine fields', which are fine where a feature is hard to follow
 _SPREADS = 0, 2.5, 5, 7.5  # in the same radians: how far from a site's centre its defects may be
 _WIDEST = 14  # and a shared site's radius, past which no one load covers the band
 _BAND = 1.17  # times the frequency below which 99 % of the energy lies
@@ -59,8 +61,9 @@ class Returns:
             for name in ("A0", "SH0")
         )
         unit = min(problem.setup.solver.tolerance / 0.02, 3) ** 0.25 / self._k
-        cell = _COARSER * problem.field_grids[0].grid.mean_cell
-        self._cell = float(np.clip(cell, *np.multiply(_CELLS, unit)))
+        self._is_tight = is_tight = problem.setup.solver.tolerance < _TIGHT
+        cell = _COARSER[is_tight] * problem.field_grids[0].grid.mean_cell
+        self._cell = float(np.clip(cell, *np.multiply(_CELLS[is_tight], unit)))
         self._radius = max(radius, 1.2 * self._cell)
         self._omega = omega[omega.real < 1.15 * _BAND * highest]
         self._loads, self._decoder = lru_cache(self._new_loads), lru_cache(self._new_decoder)
@@ -170,7 +173,8 @@ class Returns:
         steps, weights = (line + 1j * line[:, None]).ravel(), {}
         for field in "wuv" if self._in_plane else "w":
             k, offsets = self._k if field == "w" else self._k_in_plane, self._offsets(field, steps)
-            n = np.arange(math.ceil(0.95 * k * radius + (1.6 if field == "w" else 0.9)))[:, None]
+            spare = 1.6 if field == "w" else 0.9 + self._is_tight
+            n = np.arange(math.ceil(0.95 * k * radius + spare))[:, None]
             # Each harmonic lies on a circle on which it has no node within the band.
             miss = abs(offsets) - np.minimum(radius, (1.3 + n) / k)
             ring = np.exp(-((miss / (0.7 * cell)) ** 2)) * (abs(offsets) < radius + 0.8 * cell)
