@@ -1,6 +1,4 @@
-"""Rigs and lab files."""
-
-from typing import Any
+"""Rigs and lab files. `NIRig` is in `hardware.daqmx`, which needs the optional nidaqmx."""
 
 from hardware.campaign import Campaign, run_campaign
 from hardware.labfiles import ImportOptions, import_files
@@ -26,14 +24,3 @@ __all__ = [
     "import_files",
     "run_campaign",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    """`NIRig` loads on first use, because nidaqmx is optional."""
-    if name != "NIRig":
-        raise AttributeError(f"hardware has no {name!r}")
-    try:
-        from hardware.daqmx import NIRig
-    except ImportError as error:
-        raise RigError(f"an NI rig needs nidaqmx ({error}); run `pip install nidaqmx`") from error
-    return NIRig

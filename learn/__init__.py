@@ -3,24 +3,18 @@
 The public names load on first use, so that reading or generating a set does not load JAX.
 """
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-_PUBLIC = {
-    "learn.dataset": ["Dataset", "open_dataset"],
-    "learn.settings": ["Network", "Training"],
-    "learn.training": ["adapt", "finetune", "train"],
-    "learn.model": ["Model", "load_model"],
-    "learn.targets": ["Prediction"],
-    "learn.scores": ["Evaluation"],
-    "learn.explanation": ["Saliency", "saliency"],
-    "learn.comparison": ["Trial", "compare", "kernel_sweep"],
-}
-_HOME = {name: module for module, names in _PUBLIC.items() for name in names}
-__all__ = list(_HOME)
+from platecore.lazy import on_first_use
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
-        raise AttributeError(f"learn has no {name!r}")
-    return getattr(import_module(_HOME[name]), name)
+if TYPE_CHECKING:
+    from learn.comparison import Trial, compare, kernel_sweep
+    from learn.dataset import Dataset, open_dataset
+    from learn.explanation import Saliency, saliency
+    from learn.model import Model, load_model
+    from learn.scores import Evaluation
+    from learn.settings import Network, Training
+    from learn.targets import Prediction
+    from learn.training import adapt, finetune, train
+else:
+    __getattr__, __dir__, __all__ = on_first_use(__name__)

@@ -4,63 +4,85 @@ The public names load on first use, so that the command line starts at once and 
 for learning.
 """
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
+from platecore.lazy import on_first_use
 from platewave.notebook import show_figures
 
-_PUBLIC = {
-    "platecore": [
-        "Attachment", "Burst", "Crack", "Displacement", "Force", "Grid", "Hole", "InputError",
-        "Material", "Piezo", "Plate", "Recording", "Sampling", "SectionRegion", "Shape", "Solver",
-        "Stiffener", "Thinning", "Waveform", "material", "open_recording", "Delamination",
-        "Laminate", "Orthotropic", "Ply",
-    ],
-    "platecore.calibration": ["Calibration", "Uncertainty"],
-    "platecore.effects": ["RigEffects"],
-    "platecore.mesh": ["Mesh", "MeshRegion"],
-    "lamb": ["Dispersion", "Layer", "Polar", "Scattering", "dispersion", "polar", "simulate"],
-    "lamb.jax_backend.batches": ["simulate_batch"],
-    "lamb.jax_backend.gradients": ["Parameters", "differentiable"],
-    "tap": [
-        "Air", "Backing", "Cavity", "Debond", "Microphone", "Scan", "TapStudy", "Tapper",
-        "dominant_frequency", "natural_modes", "picus_index", "reference_tap", "save_wav",
-        "simulate_taps",
-    ],
-    "placement": ["Placement"],
-    "learn": ["Network", "Training", "load_model", "open_dataset", "saliency"],
-    "learn.generation": ["Distribution", "Recipe"],
-    "hardware": ["ImportOptions", "RigSettings", "import_files"],
-    "platewave.jobs.acquisition": ["acquire"],
-    "platewave.jobs.calibration": ["calibrate"],
-    "platewave.jobs.demo": ["demo"],
-    "platewave.jobs.imaging": ["image", "subtract_baseline"],
-    "platewave.jobs.transfer": ["transfer"],
-    "platewave.plots.dispersion": ["plot_dispersion", "plot_polar"],
-    "platewave.jobs.dispersion": ["write_dispersion"],
-    "platewave.jobs.generation": ["generate"],
-    "platewave.jobs.layouts": ["place"],
-    "platewave.jobs.learning": ["compare", "evaluate", "finetune", "predict", "train"],
-    "platewave.plots.learning": ["plot_prediction"],
-    "platewave.papers": ["rerun_paper"],
-    "platewave.plots.paraview": ["save_guided_modes", "save_natural_modes", "save_wavefield"],
-    "platewave.jobs.pictures": ["write_picture"],
-    "platewave.plots.waves": ["animate", "plot", "plot_layout"],
-    "platewave.starters": ["new_study"],
-    "platewave.study": ["Study", "load_study", "save_study"],
-    "platewave.plots.taps": ["tap_maps"],
-    "platewave.jobs.taps": ["run_taps"],
-}  # fmt: skip
-_HOME = {name: module for module, names in _PUBLIC.items() for name in names}
-__all__ = list(_HOME)
+if TYPE_CHECKING:
+    from hardware import ImportOptions, RigSettings, import_files
+    from lamb import Dispersion, Layer, Polar, Scattering, dispersion, polar, simulate
+    from lamb.jax_backend.batches import simulate_batch
+    from lamb.jax_backend.gradients import Parameters, differentiable
+    from learn import Network, Training, load_model, open_dataset, saliency
+    from learn.generation import Distribution, Recipe
+    from placement import Placement
+    from platecore import (
+        Attachment,
+        Burst,
+        Crack,
+        Delamination,
+        Displacement,
+        Force,
+        Grid,
+        Hole,
+        InputError,
+        Laminate,
+        Material,
+        Orthotropic,
+        Piezo,
+        Plate,
+        Ply,
+        Recording,
+        Sampling,
+        SectionRegion,
+        Shape,
+        Solver,
+        Stiffener,
+        Thinning,
+        Waveform,
+        material,
+        open_recording,
+    )
+    from platecore.calibration import Calibration, Uncertainty
+    from platecore.effects import RigEffects
+    from platecore.mesh import Mesh, MeshRegion
+    from platewave.jobs.acquisition import acquire
+    from platewave.jobs.calibration import calibrate
+    from platewave.jobs.demo import demo
+    from platewave.jobs.dispersion import write_dispersion
+    from platewave.jobs.generation import generate
+    from platewave.jobs.imaging import image, subtract_baseline
+    from platewave.jobs.layouts import place
+    from platewave.jobs.learning import compare, evaluate, finetune, predict, train
+    from platewave.jobs.pictures import write_picture
+    from platewave.jobs.taps import run_taps
+    from platewave.jobs.transfer import transfer
+    from platewave.papers import rerun_paper
+    from platewave.plots.dispersion import plot_dispersion, plot_polar
+    from platewave.plots.learning import plot_prediction
+    from platewave.plots.paraview import save_guided_modes, save_natural_modes, save_wavefield
+    from platewave.plots.taps import tap_maps
+    from platewave.plots.waves import animate, plot, plot_layout
+    from platewave.starters import new_study
+    from platewave.study import Study, load_study, save_study
+    from tap import (
+        Air,
+        Backing,
+        Cavity,
+        Debond,
+        Microphone,
+        Scan,
+        Tapper,
+        TapStudy,
+        dominant_frequency,
+        natural_modes,
+        picus_index,
+        reference_tap,
+        save_wav,
+        simulate_taps,
+    )
+else:
+    __getattr__, __dir__, __all__ = on_first_use(__name__)
+
 show_figures()
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
-        raise AttributeError(f"platewave has no {name!r}")
-    return getattr(import_module(_HOME[name]), name)
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -110,7 +110,13 @@ class _Waves:
     def rig(self, name: str, settings: RigSettings) -> Rig:
         sampling, sensors = self.setup.recording, self.setup.each_sensor
         if name == "ni-daq":
-            return hardware.NIRig(settings, sampling, len(self.actuators), len(sensors))
+            try:
+                from hardware.daqmx import NIRig
+            except ImportError as error:
+                raise InputError(
+                    f"an NI rig needs nidaqmx ({error}); run `pip install nidaqmx`"
+                ) from error
+            return NIRig(settings, sampling, len(self.actuators), len(sensors))
         if name != "virtual":
             raise InputError(f"the {name} rig records taps; for this study use ni-daq or virtual")
         return VirtualRig(

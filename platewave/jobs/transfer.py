@@ -187,7 +187,7 @@ def _curves(
     pretrained: learn.Model, labelled: list[Dataset], test: Dataset, is_mapped: bool, settings: dict
 ) -> dict[str, list[float]]:
     found: dict[str, list[float]] = {TUNED: [], SCRATCH: [], SPECTRA: []}
-    tuning = {"baseline": None, "new_classes": not is_mapped}
+    tuning: dict[str, Any] = {"baseline": None, "new_classes": not is_mapped}
     for few in labelled:
         tuned = learn.finetune(pretrained, few, **settings | tuning)
         scratch = learn.train(few, **settings).evaluate(test)

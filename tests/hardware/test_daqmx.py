@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
 
-import hardware
 from hardware import RigError, RigSettings, Step
 from platecore import Burst, Sampling, open_recording
 
 nidaqmx = pytest.importorskip("nidaqmx", reason="needs the optional nidaqmx package")
+from hardware.daqmx import NIRig  # noqa: E402
 from hardware.daqmx_errors import explained  # noqa: E402
 
 from .fake_daqmx import BusType, Card, Driver  # noqa: E402
@@ -58,7 +58,7 @@ def install(monkeypatch):
 
 def rig(rate=230e3, sensors=8, actuators=1, **settings):
     settings = RigSettings(**{"averages": 1, "pause": 0} | settings)
-    return hardware.NIRig(settings, Sampling(sample_rate=rate, duration=7e-4), actuators, sensors)
+    return NIRig(settings, Sampling(sample_rate=rate, duration=7e-4), actuators, sensors)
 
 
 def shoot(step=STEP, **settings):
