@@ -92,6 +92,19 @@ class Dataset:
             return np.full(len(self), labels is not None)
         return np.char.strip(labels) != ""
 
+    @property
+    def places(self) -> NDArray:
+        """[record, (x, y)], and NaN where they are not known."""
+        x, y = self.get("x"), self.get("y")
+        if x is None or y is None:
+            return np.full((len(self), 2), np.nan)
+        return np.column_stack([x, y]).astype(float)
+
+    @property
+    def is_placed(self) -> NDArray:
+        """Which records have a position."""
+        return np.isfinite(self.places).all(axis=1)
+
     def _column(self, name: str) -> NDArray | None:
         present = [name in part.data for part in self.parts]
         if not any(present):

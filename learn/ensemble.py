@@ -21,7 +21,7 @@ from learn.examples import Examples
 from learn.graph import Graph, Weights
 from learn.loop import Schedule, fit
 from learn.model import Design, Model
-from learn.scores import Evaluation, headline, places_of
+from learn.scores import Evaluation, headline
 from learn.splits import Fold, balanced_order
 from learn.targets import Classes
 from platecore.progress import log, progress
@@ -138,7 +138,7 @@ def trained_model(
         ]
         linear, constant = map(np.concatenate, zip(*others, strict=True))
         scores = np.array([headline(target, lesson.answers[f.held], each) for f, each in judged])
-        places = places_of(data)[rows]
+        places = data.places[rows]
         held_out = Evaluation(target, truth, pooled, linear, constant, places, scores)
     kept = [(each, fold) for each, fold in zip(weights, folds, strict=True) if fold.kept]
     learnt = np.unique(np.concatenate([fold.train for _, fold in kept]))

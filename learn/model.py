@@ -16,7 +16,7 @@ from learn.checkpoint import read_arrays, write_arrays
 from learn.dataset import Data, Dataset, Signals, open_dataset
 from learn.frontends import EchoWindow, Narrowed, Waveform
 from learn.graph import Graph, Weights
-from learn.scores import Evaluation, headline, places_of
+from learn.scores import Evaluation, headline
 from learn.settings import Network, Training
 from learn.targets import Classes, Positions, Prediction, Target
 from platecore import InputError
@@ -100,7 +100,7 @@ class Model:
             note = f"{np.sum(~new)} records that the model was trained on are left out."
         truth, outputs, note = truth[new], outputs[new], note + aside
         members = np.array([headline(target, truth, each) for each in outputs.swapaxes(0, 1)])
-        others = linear[new], constant[new], places_of(data)[new]
+        others = linear[new], constant[new], data.places[new]
         return Evaluation(target, truth, outputs.mean(axis=1), *others, members, note.strip())
 
     def outputs(self, conformed: Signals) -> NDArray:

@@ -12,7 +12,7 @@ from learn.checkpoint import Checkpoint, read_arrays
 from learn.dataset import Dataset
 from learn.model import MODEL_FILE, Model, digests, load_model
 from platecore import InputError
-from platecore.files import check_folder, claimed
+from platecore.files import claimed_folder
 from platecore.progress import log, progress
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -41,9 +41,8 @@ def run_in(
     """Does the work that has this fingerprint, or what is left of it, and saves the model."""
     if folder is None:
         return work(Checkpoint()).changed(fingerprint=mark)
-    folder = check_folder(folder, force=True)
-    with claimed(folder / "run", shown=folder):
-        return _resumed(folder, force, mark, work)
+    with claimed_folder(Path(folder)):
+        return _resumed(Path(folder), force, mark, work)
 
 
 def _resumed(folder: Path, force: bool, mark: str, work: Callable[[Checkpoint], Model]) -> Model:

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from learn.dataset import Dataset
 from learn.targets import Classes, Positions, Target
 
 
@@ -141,8 +140,3 @@ def scored(target: Target, truth: NDArray, answers: NDArray) -> Scores:
 def headline(target: Target, truth: NDArray, outputs: NDArray) -> float:
     """Balanced accuracy, or the median miss in metres, of one network's outputs."""
     return scored(target, truth, target.surest(outputs[None])[0]).headline
-
-
-def places_of(data: Dataset) -> NDArray:
-    x, y = data.get("x"), data.get("y")
-    return np.full((len(data), 2), np.nan) if x is None or y is None else np.column_stack([x, y])

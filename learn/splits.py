@@ -23,15 +23,12 @@ def groups_of(data: Dataset, split: Split = "group") -> NDArray:
     """
     if split == "group" and (group := data.get("group")) is not None:
         return np.unique(group, return_inverse=True)[1]
-    x, y = data.get("x"), data.get("y")
-    if split == "region" and (x is None or y is None):
+    if split == "region" and (data.get("x") is None or data.get("y") is None):
         raise InputError(f"{data.name} has no `x` and `y`, so it has no regions; split by group")
-    if split == "record" or x is None or y is None:
+    if split == "record" or not (known := data.is_placed).any():
         return np.arange(len(data))
-    places = np.column_stack([x, y]).astype(float)
-    known = np.isfinite(places).all(axis=1)
-    places = places[known]
-    if split == "region" and known.any():
+    places = data.places[known]
+    if split == "region":
         side = np.ptp(places, axis=0) * (1 + 1e-9) / REGIONS
         places = (places - places.min(axis=0)) // np.where(side > 0, side, 1)
     groups = len(data) + np.arange(len(data))
@@ -65,16 +62,21 @@ def folds_of(groups: NDArray, strata: NDArray, members: int, rng: Generator) -> 
     return [replace(fold, kept=False) for fold in folds] + [Fold(every, every[:0])] * members
 
 
+def rarest_class(groups: NDArray, strata: NDArray) -> NDArray:
+    """For each group, the rank of the rarest class that it holds."""
+    rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))[strata]
+    rarest = np.full(groups.max() + 1, rarity.max())
+    np.minimum.at(rarest, groups, rarity)
+    return rarest
+
+
 def _dealt(groups: NDArray, strata: NDArray, rng: Generator) -> NDArray:
     """Each record's fold, with every class spread over the folds.
 
     A group that holds all of a class cannot be held out, and its fold is -1.
     """
     count = groups.max() + 1
-    rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))[strata]
-    rarest = np.full(count, rarity.max())
-    np.minimum.at(rarest, groups, rarity)
-    order = np.lexsort((rng.permutation(count), rarest))
+    order = np.lexsort((rng.permutation(count), rarest_class(groups, strata)))
     folds = np.empty(count, int)
     folds[order] = np.arange(count) % FOLDS
     for stratum in np.unique(strata):

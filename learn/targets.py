@@ -139,17 +139,19 @@ class Positions(Description):
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
-        places = _places(data)
-        places = places[np.isfinite(places).all(axis=1)]
+        places = data.places[cls.known(data)]
         if not np.ptp(places, axis=0).any():
             raise InputError(f"{data.name} has a single position; add records of others")
         return cls(centre=places.mean(axis=0).tolist(), size=np.sqrt(places.var(axis=0).mean()))
 
-    def known(self, data: Dataset) -> NDArray:
-        return np.isfinite(_places(data)).all(axis=1)
+    @staticmethod
+    def known(data: Dataset) -> NDArray:
+        if not (known := data.is_placed).any():
+            raise InputError(f"{data.name} has no positions; give records `x` and `y` in metres")
+        return known
 
     def encoded(self, data: Dataset) -> NDArray:
-        return ((_places(data) - self.centre) / self.size).astype(np.float32)
+        return ((data.places - self.centre) / self.size).astype(np.float32)
 
     def strata(self, encoded: NDArray) -> NDArray:
         return np.zeros(len(encoded), int)
@@ -196,13 +198,6 @@ def _labels(data: Dataset) -> NDArray:
             "label; label that record or remove it"
         )
     return labels
-
-
-def _places(data: Dataset) -> NDArray:
-    x, y = data.get("x"), data.get("y")
-    if x is None or y is None or not np.isfinite(x + y).any():
-        raise InputError(f"{data.name} has no positions; give its records `x` and `y` in metres")
-    return np.column_stack([x, y]).astype(float)
 
 
 def _listed(labels: Any) -> str:

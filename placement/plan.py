@@ -1,32 +1,28 @@
 """The `[placement]` table: what to choose, by which score, and under which conditions."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from platecore import InputError, Shape
-from platecore.description import ANY_CASE, Description
-from platecore.errors import unknown
+from platecore.description import ANY_CASE, LISTED, Description
+from platecore.errors import spelt, unknown
 from platecore.shapes import Points
 from platecore.units import Distance, Frequency, si, to_si, within
 
-SCORES = ("reflection", "coverage", "separation", "paper")
+Score = Literal["reflection", "coverage", "separation", "paper"]
 
 
 def _score(name: Any) -> str:
-    if (spelt := str(name).strip().lower()) not in SCORES:
-        raise unknown("score", str(name), SCORES)
-    return spelt
+    if spelt(name) not in get_args(Score):
+        raise unknown("score", str(name), get_args(Score))
+    return spelt(name)
 
 
 def _as_difference(value: Any) -> Any:
     """A spread of 5 °C is 5 K, not 278 K."""
     return re.sub(r"(°|deg(ree)?)? ?C\s*$", "K", value) if isinstance(value, str) else value
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | float | int | dict | Shape) else value
 
 
 def _level(value: Any) -> Any:
@@ -49,14 +45,12 @@ class Placement(Description):
 
     actuators: Count = 1
     sensors: Count | None = None  # by default, the sharpest knee of the paper's curve
-    score: Annotated[
-        Literal["reflection", "coverage", "separation", "paper"], BeforeValidator(_score)
-    ] = "reflection"
+    score: Annotated[Score, BeforeValidator(_score)] = "reflection"
     signature: Annotated[Literal["envelope", "waveform"], ANY_CASE] = "envelope"  # what is matched
-    frequencies: Annotated[tuple[Frequency, ...], BeforeValidator(_listed)] = ()
+    frequencies: Annotated[tuple[Frequency, ...], LISTED] = ()
 
     min_spacing: Distance | None = None
-    keep_out: Annotated[tuple[Shape, ...], BeforeValidator(_listed)] = ()
+    keep_out: Annotated[tuple[Shape, ...], LISTED] = ()
     fixed_actuators: Points = ()
     fixed_sensors: Points = ()
 

@@ -19,7 +19,6 @@ class Rankings:
 
     actuators: NDArray  # Σ|reflected wave| over the usable sensors and all positions
     sensors: NDArray  # equation 6, with the best actuators
-    best_actuators: tuple[int, ...]
     curve: NDArray  # equation 7: the mean of the k best usable sensors, from k = 1
 
     @classmethod
@@ -33,7 +32,7 @@ class Rankings:
                 best.append(index)
         sensors = survey.magnitude[best].sum(axis=0)
         curve = np.cumsum(np.sort(sensors[usable])[::-1]) / np.arange(1, usable.sum() + 1)
-        return cls(actuators, sensors, tuple(best), curve)
+        return cls(actuators, sensors, curve)
 
     @property
     def knees(self) -> NDArray:

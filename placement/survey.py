@@ -52,9 +52,9 @@ class Survey:
     @classmethod
     def of(cls, setup: Setup, damage: Defect, method: str = "auto") -> Self:
         """Simulates, or reads what an earlier call left in the cache."""
-        if method not in METHODS:
+        if (method := method.lower()) not in METHODS:
             raise unknown("method", method, METHODS)
-        setup = Setup(**{name: getattr(setup, name) for name in Setup.model_fields})
+        setup = setup.plain()
         _check(setup, damage)
         key = setup.to_toml() + damage.to_toml() + method
         arrays = cached("survey", key, lambda: _simulated(setup, damage, method))

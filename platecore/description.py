@@ -81,6 +81,9 @@ def one_of(*kinds: type[Description]) -> BeforeValidator:
 
 
 ANY_CASE = BeforeValidator(lambda value: spelt(value) if isinstance(value, str) else value)
+LISTED = BeforeValidator(  # one value stands for a list of it
+    lambda value: [value] if isinstance(value, str | float | int | dict | Description) else value
+)
 
 
 def _first_mistake(error: ValidationError) -> InputError:

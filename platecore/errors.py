@@ -1,6 +1,7 @@
 """The one exception for a user's mistake."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,15 @@ class InputError(ValueError):
     def __init__(self, problem: str, key: str = "") -> None:
         super().__init__(f"{key}: {problem}" if key else problem)
         self.problem, self.key = problem, key
+
+
+@contextmanager
+def under(table: str) -> Iterator[None]:
+    """Puts the table's name before the key of any mistake made in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.problem, f"{table}.{error.key}".strip(".")) from None
 
 
 def spelt(name: object) -> str:

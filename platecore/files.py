@@ -1,13 +1,14 @@
 """Outputs that appear whole or not at all, and the cache folder."""
 
 import os
+import re
 import shutil
 import signal
 import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from platecore.errors import InputError
 
 _DRAFT = ".draft-"
 # The parts of a set. Their names hold checksums, so new ones do not replace the old.
-_PARTS = f"part-[0-9]*-{'[0-9a-f]' * 8}.nc"
+PART = re.compile(r"part-\d+-[0-9a-f]{8}\.nc")
 _ABANDONED = 3600  # seconds, after which any run clears away a draft that nobody holds
 
 
@@ -60,11 +61,20 @@ def _publish(draft: Path, path: Path) -> None:
     if not path.is_dir():
         draft.replace(path)
         return
-    if any(draft.glob(_PARTS)):
-        for part in list(path.glob(_PARTS)):
+    if _parts(draft):
+        for part in _parts(path):
             part.unlink()
     for entry in list(draft.iterdir()):
         _publish(entry, path / entry.name)
+
+
+def _parts(folder: Path) -> list[Path]:
+    return [file for file in folder.glob("*.nc") if PART.fullmatch(file.name)]
+
+
+def claimed_folder(path: Path) -> AbstractContextManager[Path]:
+    """For work that is resumed in place. A new folder that stays empty is removed."""
+    return claimed(check_folder(path, force=True) / "run", shown=path)
 
 
 @contextmanager

@@ -1,19 +1,18 @@
 """The cases of a campaign or a training set: where the defect goes, and at which frequencies."""
 
 import math
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from platecore.defects import Defect
-from platecore.description import Description
+from platecore.description import LISTED, Description
 from platecore.errors import InputError
 from platecore.excitation import Burst
 from platecore.setup import Setup
 from platecore.units import Frequency, Length, Point
 
 MAX_CASES = 2_000_000
-LISTED = BeforeValidator(lambda value: [value] if isinstance(value, str | float | int) else value)
 
 
 class Case(NamedTuple):
@@ -31,12 +30,12 @@ class Case(NamedTuple):
 
     def setup(self, setup: Setup, damage: Defect | None) -> Setup:
         """The plain setup of this case: at its frequency, with the damage among the defects."""
-        values = {name: getattr(setup, name) for name in Setup.model_fields}
+        values: dict[str, Any] = {}
         if isinstance(setup.excitation, Burst):
             values["excitation"] = setup.excitation.changed(frequency=self.frequency)
         if damage is not None and not self.is_pristine:
             values["defects"] = (*setup.defects, damage.moved((self.x, self.y)))
-        return Setup(**values)
+        return setup.plain(**values)
 
 
 class Protocol(Description):

@@ -1,6 +1,6 @@
 """A guided-wave test: the plate with all that is on it, the excitation and the sampling."""
 
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
 import shapely
@@ -52,6 +52,10 @@ class Setup(Description):
     defects: tuple[Defect, ...] = ()
     stiffeners: tuple[Stiffener, ...] = ()
     solver: Solver = Field(default_factory=Solver)
+
+    def plain(self, **values: Any) -> "Setup":
+        """The test alone, without a study's other tables, and with some values replaced."""
+        return Setup(**{name: getattr(self, name) for name in Setup.model_fields} | values)
 
     @property
     def each_actuator(self) -> tuple[Actuator, ...]:

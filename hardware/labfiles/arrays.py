@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardware.labfiles.timebase import Settings, is_counter, is_ramp, time_base
-from hardware.labfiles.traces import DamageReport, Reading, Traces, chosen, listed
+from hardware.labfiles.traces import DamageReport, Reading, Traces, chosen, for_each, listed
 from hardware.labfiles.vocabulary import name_and_unit, natural_order, role, setting
 from platecore import InputError
 
@@ -232,9 +232,7 @@ def matrix_records(
         stated = settings.texts("name")
         is_named = len(stated) == len(set(stated)) == count
         names = stated if is_named else [str(number + 1) for number in range(count)]
-    if not any(units):
-        units = settings.texts("unit")
-    units = units if len(units) == count else [units[0] if len(set(units)) == 1 else ""] * count
+    units = for_each(units if any(units) else settings.texts("unit"), count)
     wanted = reading.channels(names)
     names, units = [names[i] for i in wanted], [units[i] for i in wanted]
     if array.dtype.kind in "iu":

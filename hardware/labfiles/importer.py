@@ -18,7 +18,7 @@ from hardware.labfiles.labels import Labels, Row, record_variables
 from hardware.labfiles.options import ImportOptions
 from hardware.labfiles.tdms import read_tdms
 from hardware.labfiles.text import read_text
-from hardware.labfiles.traces import Reading, Traces, listed
+from hardware.labfiles.traces import Reading, Traces, check_samples, listed
 from hardware.labfiles.vocabulary import base_unit, natural_order
 from hardware.labfiles.writer import RecordWriter
 from hardware.onsets import find_taps
@@ -120,10 +120,7 @@ def _records(reading: Reading) -> Iterator[Traces]:
     if reading.path.suffix.lower() in (".m4a", ".aac", ".mp4"):
         raise InputError(f'is AAC audio; convert it: ffmpeg -i "{reading.path.name}" sound.wav')
     for traces in _reader(reading.path)(reading):
-        if traces.samples.shape[1] < 2:
-            raise InputError(
-                "holds fewer than two samples; it may be truncated, so export it again"
-            )
+        check_samples(traces.samples.shape[1])
         if reading.options.taps:
             yield from _taps(traces, reading)
         elif reading.options.split:

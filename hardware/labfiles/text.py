@@ -12,7 +12,7 @@ from hardware.labfiles.arrays import matrix_records
 from hardware.labfiles.headings import Column, columns_of, settings_of
 from hardware.labfiles.table import Table, read_table, with_plain_numbers
 from hardware.labfiles.timebase import Settings, is_counter, is_ramp, time_base
-from hardware.labfiles.traces import Reading, Traces
+from hardware.labfiles.traces import Reading, Traces, check_samples, for_each
 from hardware.labfiles.vocabulary import base_unit, known_unit
 from platecore import InputError
 
@@ -31,8 +31,7 @@ def read_text(reading: Reading) -> Iterator[Traces]:
     if reading.options.axes or is_wide:
         yield from matrix_records(table.values.T, settings_of(table), reading)
         return
-    if rows < 2:
-        raise InputError("holds fewer than two samples; it may be truncated, so export it again")
+    check_samples(rows)
     time, channels = _time_and_channels(table, columns, reading)
     settings = settings_of(table, [table.layout.columns[i] for i in channels], is_lvm)
     _check_length(rows, settings, is_lvm, reading)
@@ -43,8 +42,8 @@ def read_text(reading: Reading) -> Iterator[Traces]:
         times, unit = _clock(table, settings, reading), "s"
     rate, start = time_base(times, unit, settings, reading)
 
-    names = _each(settings.texts("name"), len(channels), shared=False)
-    units = _each(settings.texts("unit"), len(channels), shared=True)
+    names, units = settings.texts("name"), for_each(settings.texts("unit"), len(channels))
+    names = names if len(names) == len(channels) else [""] * len(channels)
     names = [columns[i].name or names[n] or str(n + 1) for n, i in enumerate(channels)]
     units = [
         columns[i].unit if known_unit(columns[i].unit) else units[n] or columns[i].unit
@@ -60,24 +59,29 @@ def read_text(reading: Reading) -> Iterator[Traces]:
 
 def _text_of(reading: Reading) -> str:
     try:
-        with io.TextIOWrapper(reading.open_whole(), reading.options.encoding, "replace") as file:
-            text = file.read()
-    except UnicodeError as error:
-        raise InputError(f"is not in that encoding ({error}); check --encoding") from None
+        with io.TextIOWrapper(reading.open_whole(), reading.options.encoding) as file:
+            return _without_zero_bytes(file.read(), reading)
+    except UnicodeError:
+        raise InputError(
+            f"is not {reading.options.encoding.removesuffix('-sig').upper()} text, nor named as "
+            "TDMS, MAT, NPY, NPZ, WAV or FLAC. Export it as one of these or, if it is text, name "
+            "its encoding, such as --encoding cp1252 or --encoding utf-16"
+        ) from None
+
+
+def _without_zero_bytes(text: str, reading: Reading) -> str:
+    """Instruments pad their headers with them, and a crash leaves them in place of samples."""
     if "\0" not in text:
         return text
     written = text.rstrip("\0")
-    head = written[:2000]
-    if head.count("\0") + head.count("\ufffd") > len(head) / 50 + 1:
+    if re.search(r"\d\0+[-+.\d]|\0{64}", written):
         raise InputError(
-            "is not UTF-8 text, nor named as TDMS, MAT, NPY, NPZ, WAV or FLAC. "
-            "Export it as one of these or, if it is text, give --encoding utf-16"
+            "has zero bytes among its samples, so it is damaged or is not UTF-8 text; copy it "
+            "again, or name its encoding, such as --encoding utf-16-le"
         )
     if len(written) < len(text) - 1:
         reading.truncated("it ends in zero bytes, as after a crash")
         written = written[: written.rfind("\n") + 1]
-    if re.search(r"\d\0+[-+.\d]|\0{64}", written):
-        raise InputError("has zero bytes among its samples, so it is damaged; copy it again")
     return written.replace("\0", "")
 
 
@@ -185,9 +189,3 @@ def _check_length(rows: int, settings: Settings, is_lvm: bool, reading: Reading)
         reading.notes.append(
             f"may hold several shots: {evidence}; --split {stated} makes a record of each"
         )
-
-
-def _each(values: list[str], count: int, shared: bool) -> list[str]:
-    if len(values) == count:
-        return values
-    return [values[0] if shared and len(set(values)) == 1 else ""] * count

@@ -138,6 +138,18 @@ def chosen(what: str, wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(indices))
 
 
+def check_samples(count: int) -> None:
+    if count < 2:
+        raise InputError("holds fewer than two samples; it may be truncated, so export it again")
+
+
+def for_each(units: Sequence[str], channels: int) -> Sequence[str]:
+    """A unit for each channel: its own, the one that all share, or none."""
+    if len(units) == channels:
+        return units
+    return [units[0] if len(set(units)) == 1 else ""] * channels
+
+
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
     return ", ".join(map(repr, names[:20])) + more

@@ -5,24 +5,21 @@ One rename publishes a part with its checksum, so no interruption can leave the 
 
 import json
 import os
-import re
 import shutil
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from rich.filesize import decimal
 
 from platecore import InputError
-from platecore.files import check_folder
+from platecore.files import PART
 from platecore.progress import log, progress
 
 FORMAT_VERSION = 1
 MANIFEST, PREVIEW = "set.json", "preview.html"
-_LOCK, _DRAFT = ".lock", ".draft"
-_PART = re.compile(r"part-(\d+)-([0-9a-f]{8})\.nc")
+_DRAFT = ".draft"
 
 
 @dataclass(frozen=True)
@@ -49,15 +46,16 @@ class Manifest:
 
 
 class Folder:
-    """Nothing in it is replaced until the first new part is ready."""
+    """A folder that this run has claimed. Nothing is replaced until a new part is ready."""
 
     def __init__(self, path: Path, manifest: Manifest, force: bool) -> None:
         self.path, self.manifest = path, manifest
         self.finished: set[int] = set()
         self._old_parts = sorted(path.glob("*.nc"))
         self._is_begun = False
+        (path / _DRAFT).unlink(missing_ok=True)  # of a killed run
         for file in self._old_parts:
-            if not _PART.fullmatch(file.name):
+            if not PART.fullmatch(file.name):
                 raise InputError(
                     f"{file} is no part of a generated set, and would be read as one; move it, "
                     "or choose another folder"
@@ -73,8 +71,8 @@ class Folder:
         free = shutil.disk_usage(self.path).free + sum(f.stat().st_size for f in self._old_parts)
         if needed > free:
             raise InputError(
-                f"the disk is too full: {self.path} has {size_text(free)} free, and the remaining "
-                f"records need {size_text(needed)}; make room, or ask for fewer. {self._kept()}"
+                f"the disk is too full: {self.path} has {decimal(free)} free, and the remaining "
+                f"records need {decimal(needed)}; make room, or ask for fewer. {self._kept()}"
             )
 
     def keep(self, part: int, content: bytes) -> None:
@@ -125,7 +123,7 @@ class Folder:
                     damaged.append(file)
                 advance(1)
         # Without a manifest, a sound part still proves that the folder is this study's.
-        if not stored and not self.finished and set(os.listdir(self.path)) - {_LOCK, _DRAFT}:  # noqa: PTH208
+        if not stored and not self.finished and any(self.path.glob("[!.]*")):
             raise InputError(
                 f"{self.path} exists, and is no set of this study; choose another folder, or "
                 "write into it with --force"
@@ -150,31 +148,3 @@ class Folder:
                 )
             return Manifest(**values)
         return None
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Makes the folder, and keeps other runs out. A new folder that stays empty is removed."""
-    is_new = not check_folder(path, force=True).exists()
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(path / _LOCK).acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"another run is writing {path}; wait for it, or stop it") from None
-    try:
-        with lock:
-            (path / _DRAFT).unlink(missing_ok=True)
-            yield
-    finally:
-        if not (path / MANIFEST).exists():
-            with suppress(OSError):
-                (path / _LOCK).unlink(missing_ok=True)
-                if is_new:
-                    path.rmdir()
-
-
-def size_text(size: float) -> str:
-    for unit in ("kB", "MB", "GB", "TB"):
-        if (size := size / 1000) < 999.5 or unit == "TB":
-            break
-    return f"{size:.3g} {unit}"

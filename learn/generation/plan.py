@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from learn.generation.recipe import MAX_RECORDS, Recipe
 from learn.generation.source import Cost, Shots, Source, Specimen
 from learn.generation.variation import Column, Variation
+from placement.survey import METHODS
 from platecore import InputError, Recording, Setup
 from platecore.description import Description
 from platecore.effects import RigEffects
-from platecore.errors import unknown
+from platecore.errors import under, unknown
 from platecore.progress import log
 
-METHODS = ("auto", "full")
 MAX_RECORD_BYTES = 2**30
 _PART_BYTES, _PART_RECORDS, _PART_SECONDS, _FEWEST_PARTS = 32 * 2**20, 1024, 15, 8
 _DRAWS, _SIMULATIONS = 200, 10  # attempts at one specimen
@@ -37,10 +37,8 @@ class Job(NamedTuple):
     def of(cls, study: Any, method: str) -> "Job":
         if method.lower() not in METHODS:
             raise unknown("method", method, METHODS)
-        try:
+        with under("dataset"):
             recipe = Recipe(**dict(getattr(study, "dataset", None) or {}))
-        except InputError as error:
-            raise InputError(error.problem, f"dataset.{error.key}".strip(".")) from None
         unused = {name: None for name in ("rig", "placement") if hasattr(study, name)}
         return cls(study.model_copy(update=unused | {"dataset": recipe}), method.lower())
 
@@ -200,10 +198,8 @@ class Plan:
     def _check_effects(self, effects: RigEffects) -> None:
         shot = np.ones(self._shape[1:])
         drive = shot[0] if isinstance(self.job.study, Setup) else None
-        try:
+        with under("dataset.effects"):
             effects.applied(shot, self.source.sampling.sample_rate, self._rng(_RECORD, 0), drive)
-        except InputError as error:
-            raise InputError(error.problem, f"dataset.effects.{error.key}") from None
 
     def _snr(self, record: int) -> float:
         return self.recipe.snr[record % self.recipe.copies // self.recipe.noise_draws]

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from platecore.description import Description
+from platecore.description import LISTED, Description
 from platecore.effects import Decibels, RigEffects
 from platecore.errors import InputError, unknown
-from platecore.protocol import LISTED, Protocol
+from platecore.protocol import Protocol
 
 MAX_RECORDS = 1_000_000_000
 

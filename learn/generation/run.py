@@ -7,13 +7,15 @@ from itertools import chain
 from pathlib import Path
 
 from loky import cpu_count
+from rich.filesize import decimal
 
-from learn.generation.folder import PREVIEW, Folder, Manifest, locked, size_text
+from learn.generation.folder import PREVIEW, Folder, Manifest
 from learn.generation.plan import Job, Plan
 from learn.generation.source import Cost
 from learn.generation.workers import Part, check_dask, made_here, made_on_cluster, made_on_cores
 from platecore import InputError
 from platecore.description import Description
+from platecore.files import claimed_folder
 from platecore.progress import log, progress
 
 _WORTH_WORKERS = 6.0  # seconds of work; less is done before they would have started
@@ -38,13 +40,13 @@ def generate_parts(
         check_dask()
     plan, path = Plan(Job.of(study, method)), Path(output)
     cost = plan.checked()
-    with locked(path):
+    with claimed_folder(path):
         folder = Folder(path, Manifest(plan.identity, plan.records, plan.part_size(cost)), force)
         tasks = [(part, folder.manifest.records_of(part)) for part in folder.missing]
         if left := sum(len(records) for _, records in tasks):
             folder.check_room(left * plan.record_bytes)
             log.info(
-                f"{plan.records:,} records ({size_text(plan.records * plan.record_bytes)}) in "
+                f"{plan.records:,} records ({decimal(plan.records * plan.record_bytes)}) in "
                 f"{folder.manifest.parts:,} parts, of {plan.source.specimens:,} specimens: "
                 + cost.how
                 + (f". Resuming with {left:,} records left" if folder.finished else "")

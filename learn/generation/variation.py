@@ -24,7 +24,7 @@ from platecore import (
 )
 from platecore.calibration import stiffened
 from platecore.description import Description
-from platecore.errors import unknown
+from platecore.errors import under, unknown
 from platecore.shapes import Placed
 from platecore.units import within
 from tap import Cavity, Debond
@@ -128,10 +128,8 @@ class Variation:
             varied, values = [], []
             for number, member in _members(tables[table]):
                 rules = {path: mine[n, path] for n, path in sorted(mine) if n in (0, number)}
-                try:
+                with under(table):
                     member, drawn = _varied(member, rules, rng) if member else (None, {})
-                except InputError as error:
-                    raise InputError(error.problem, f"{table}.{error.key}".strip(".")) from None
                 varied.append(member)
                 values.append(drawn)
             is_list = isinstance(tables[table], tuple)

@@ -40,7 +40,7 @@ class Waves(Source):
             raise InputError("is for tap studies; remove it", "dataset.taps")
         self.recipe, self._method, self._damage = recipe, method, damage
         self._rig = getattr(study, "calibration", None)
-        self._setup = setup = Setup(**{name: getattr(study, name) for name in Setup.model_fields})
+        self._setup = setup = study.plain()
         self._tables = {name: getattr(setup, name) for name in _SETUP} | {"effects": recipe.effects}
         self.variation = Variation.of(recipe.random, self._tables | {"damage": damage.each()[0]})
         self._roams = self.variation.varies("damage", "at")

@@ -5,40 +5,34 @@ from typing import Annotated, Any
 
 import typer
 
-from platewave.commands import Force, Output
+from platewave.commands import DataPath, Force, Output, given_options, option
 
 app = typer.Typer()
 
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
-
-
 NETWORKS = "default, tap-paper, placement-paper, resnet18/50/101, densenet201 or vgg16/19."
-DataPath = Annotated[Path, typer.Argument(metavar="DATA", help="A recording, or a folder of them.")]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's folder.")]
-Target = Annotated[str | None, _option("KIND", "What to learn: label or position.")]
-Baseline = Annotated[str | None, _option("HOW", "match (its drift), subtract or ignore.")]
-Split = Annotated[str | None, _option("BY", "Hold out by group (default), region or record.")]
-Epochs = Annotated[int | None, _option("N", "Passes over the data.")]
-Patience = Annotated[int | None, _option("N", "Stop after this many epochs without a gain.")]
-Rate = Annotated[float | None, _option("R", "The optimiser's step size.")]
-Batch = Annotated[int | None, _option("N", "Records in each step (32).")]
-Members = Annotated[int | None, _option("N", "Networks to average, from 1 to 5.")]
-Freeze = Annotated[list[str] | None, _option("LAYER", "A name, features or none. Repeatable.")]
-Augment = Annotated[bool | None, _option("", "Vary gain, delay, temperature and noise.")]
+Target = Annotated[str | None, option("KIND", "What to learn: label or position.")]
+Baseline = Annotated[str | None, option("HOW", "match (its drift), subtract or ignore.")]
+Split = Annotated[str | None, option("BY", "Hold out by group (default), region or record.")]
+Epochs = Annotated[int | None, option("N", "Passes over the data.")]
+Patience = Annotated[int | None, option("N", "Stop after this many epochs without a gain.")]
+Rate = Annotated[float | None, option("R", "The optimiser's step size.")]
+Batch = Annotated[int | None, option("N", "Records in each step (32).")]
+Members = Annotated[int | None, option("N", "Networks to average, from 1 to 5.")]
+Freeze = Annotated[list[str] | None, option("LAYER", "A name, features or none. Repeatable.")]
+Augment = Annotated[bool | None, option("", "Vary gain, delay, temperature and noise.")]
 Effects = Annotated[
-    list[str] | None, _option("KEY=VALUE", "A rig effect to train with. Repeatable.", "--effect")
+    list[str] | None, option("KEY=VALUE", "A rig effect to train with. Repeatable.", "--effect")
 ]
 KeepFaulty = Annotated[
     bool, typer.Option("--keep-faulty", help="Learn from records with `faults` too.")
 ]
-Seed = Annotated[int | None, _option("N", "Of every random draw (0).")]
-Kernel = Annotated[int | None, _option("N", "The placement paper's kernel size (3).")]
-Filters = Annotated[tuple[int, int, int] | None, _option("A B C", "Its filter counts (16 32 64).")]
-Window = Annotated[tuple[str, str] | None, _option("FROM TO", "The echoes, as in 0.06ms 0.52ms.")]
-Picture = Annotated[tuple[int, int] | None, _option("ROWS COLUMNS", "The colour bands' size.")]
-Weights = Annotated[str | None, _option("SOURCE", "A backbone's folder, or name on the hub.")]
+Seed = Annotated[int | None, option("N", "Of every random draw (0).")]
+Kernel = Annotated[int | None, option("N", "The placement paper's kernel size (3).")]
+Filters = Annotated[tuple[int, int, int] | None, option("A B C", "Its filter counts (16 32 64).")]
+Window = Annotated[tuple[str, str] | None, option("FROM TO", "The echoes, as in 0.06ms 0.52ms.")]
+Picture = Annotated[tuple[int, int] | None, option("ROWS COLUMNS", "The colour bands' size.")]
+Weights = Annotated[str | None, option("SOURCE", "A backbone's folder, or name on the hub.")]
 
 
 def _given(context: typer.Context) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -46,7 +40,7 @@ def _given(context: typer.Context) -> tuple[dict[str, Any], dict[str, Any]]:
     from learn import Network
     from platecore import InputError
 
-    given = {name: value for name, value in context.params.items() if value not in (None, ())}
+    given = given_options(context)
     if any("=" not in effect for effect in given.get("effects", ())):
         raise InputError("takes a key and its value, as in white_snr=20", "--effect")
     if "effects" in given:
@@ -66,7 +60,7 @@ def train(
     context: typer.Context,
     data: DataPath,
     output: Output,
-    name: Annotated[str, _option("NAME", NETWORKS, "--network")] = "default",
+    name: Annotated[str, option("NAME", NETWORKS, "--network")] = "default",
     target: Target = None,
     baseline: Baseline = None,
     split: Split = None,
@@ -132,7 +126,7 @@ def evaluate(
     model: ModelPath,
     data: DataPath,
     output: Annotated[
-        Path | None, _option("PATH", "The report; by default it goes into MODEL.", "--output", "-o")
+        Path | None, option("PATH", "The report; by default it goes into MODEL.", "--output", "-o")
     ] = None,
     force: Force = False,
 ) -> None:
@@ -149,7 +143,7 @@ def predict(
     output: Output,
     picture: Annotated[
         Path | None,
-        _option("PATH", "Also draw the defect map: .png, .svg or .pdf.", "--picture"),
+        option("PATH", "Also draw the defect map: .png, .svg or .pdf.", "--picture"),
     ] = None,
     force: Force = False,
 ) -> None:
@@ -165,11 +159,11 @@ def compare(
     context: typer.Context,
     data: DataPath,
     output: Output,
-    names: Annotated[list[str] | None, _option("NAME", "Repeatable.", "--network")] = None,
+    names: Annotated[list[str] | None, option("NAME", "Repeatable.", "--network")] = None,
     kernel_sweep: Annotated[
         bool, typer.Option("--kernel-sweep", help="Add the placement paper's sixteen networks.")
     ] = False,
-    seeds: Annotated[int, _option("N", "Trainings of each network (5).")] = 5,
+    seeds: Annotated[int, option("N", "Trainings of each network (5).")] = 5,
     target: Target = None,
     baseline: Baseline = None,
     split: Split = None,

@@ -6,16 +6,15 @@ from typing import Annotated
 import typer
 
 import platewave as pw
-from platewave.commands import Force, Output, StudyFile
+from platewave.commands import DataPath, Force, Output, StudyFile
 
 app = typer.Typer()
-DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A recording, or a folder of them.")]
 
 
 @app.command()
 def calibrate(
     study: StudyFile,
-    data: DataFile,
+    data: DataPath,
     output: Output,
     fit: Annotated[
         list[str] | None,
@@ -59,7 +58,7 @@ def calibrate(
 @app.command()
 def image(
     study: StudyFile,
-    data: DataFile,
+    data: DataPath,
     output: Output,
     method: Annotated[
         str, typer.Option(help="matched, delay-and-sum, music or rapid.")
@@ -102,7 +101,7 @@ def image(
 @app.command()
 def transfer(
     study: StudyFile,
-    data: DataFile,
+    data: DataPath,
     output: Output,
     labels: Annotated[
         list[int] | None, typer.Option(help="A number of measured labels to try. May be repeated.")
@@ -118,7 +117,6 @@ def transfer(
     force: Force = False,
 ) -> None:
     """Calibrate, generate, pretrain and fine-tune; plot the score against the measured labels."""
-
     result = pw.transfer(
         pw.load_study(study),
         data,
@@ -136,5 +134,4 @@ def transfer(
 @app.command()
 def demo(output: Output = Path("demo"), force: Force = False) -> None:
     """Run a small version of the whole chain on a virtual rig, and write a report."""
-
     typer.echo(f"Open {pw.demo(output, force)} in a browser.")

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from numpy.typing import NDArray
 
@@ -13,7 +13,7 @@ import hardware
 from hardware import Campaign, Operator, Rig, RigSettings, Step, TerminalOperator, VirtualRig
 from platecore import Attachment, InputError, Recording
 from platecore.defects import Defect
-from platecore.errors import unknown
+from platecore.errors import under, unknown
 from platecore.protocol import Case, Protocol
 from platecore.units import mm, place
 from platewave.study import Study
@@ -41,7 +41,8 @@ def acquire(
     confirmed at the terminal, unless you bring an `operator`, or the rig is virtual and
     `unattended` or without a terminal. Returns the records taken so far, or None for none.
     """
-    settings = _table(RigSettings, study.rig, "rig")
+    with under("rig"):
+        settings = RigSettings(**dict(study.rig or {}))
     if device:
         settings = settings.changed(device=device)
     plan = _Waves(study) if isinstance(study, Study) else _Taps(study)
@@ -70,7 +71,8 @@ class _Waves:
     def __init__(self, study: Study) -> None:
         table = dict(study.dataset or {})
         ours = {key: table[key] for key in Protocol.model_fields if key in table}
-        protocol = _table(Protocol, ours, "dataset")
+        with under("dataset"):
+            protocol = Protocol(**ours)
         self.setup, self.damage = _without_damage(study)
         self.seed = protocol.seed
         self.actuators = [actuator.centre for actuator in study.each_actuator]
@@ -182,13 +184,6 @@ def _without_damage(study: Study) -> tuple[Study, Defect | None]:
     if study.damage is None and len(defects) == 1 and isinstance(defects[0], Attachment):
         return study.changed(defects=()), defects[0]
     return study, study.damage
-
-
-def _table(kind: Any, table: Any, key: str) -> Any:
-    try:
-        return kind(**dict(table or {}))
-    except InputError as error:
-        raise InputError(error.problem, f"{key}.{error.key}".strip(".")) from None
 
 
 def _rig_name(name: str) -> str:

@@ -112,8 +112,7 @@ def image(
                 rows.append((number, *point, peak, is_found, each.level, each.stretch))
     assert first
     (picture, difference, imager), table = first, np.array(sorted(rows))
-    records, x, y = table[:, 0].astype(int), data.get("x"), data.get("y")
-    truth = np.full((len(data), 2), np.nan) if x is None or y is None else np.column_stack([x, y])
+    records = table[:, 0].astype(int)
     others = {name: imager.images([difference], name)[0] for name in METHODS[1:] if name != method}
     result = Located(
         method,
@@ -123,7 +122,7 @@ def image(
         table[:, 4] > 0,
         table[:, 5],
         table[:, 6],
-        truth[records],
+        data.places[records],
         {method: picture} | others,
         difference,
         imager,

@@ -10,6 +10,7 @@ from placement.choice import TRIAL_SPREAD
 from placement.ranking import ranked
 from platecore import InputError, units
 from platecore.description import Description
+from platecore.errors import under
 from platecore.files import atomic_output, check_folder
 from platecore.progress import log
 from platewave.study import Study, save_study
@@ -49,19 +50,12 @@ def place(
         )
     if output is not None:
         check_folder(output, force)
-    choice = choose_layout(study, study.damage, _plan(study), method)
+    with under("placement"):
+        plan = Placement(**dict(study.placement))
+    choice = choose_layout(study, study.damage, plan, method)
     if output is not None:
         _save(choice, output, force)
     return choice
-
-
-def _plan(study: Study) -> Placement:
-    if isinstance(study.placement, Placement):
-        return study.placement
-    try:
-        return Placement(**(study.placement or {}))
-    except InputError as error:
-        raise InputError(error.problem, f"placement.{error.key}".strip(".")) from None
 
 
 def candidates(choice: Choice) -> list[Candidate]:

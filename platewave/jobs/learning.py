@@ -123,7 +123,7 @@ def compare(
     output: Output = None,
     force: bool = False,
     **settings: Any,
-) -> list:
+) -> list[learn.Trial]:
     """`learn.compare`, with `scores.csv` and a report in the folder `output`."""
     data = _opened(data)
     if output is not None:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 import learn
 from learn.dataset import Data, Dataset
-from learn.scores import places_of
 from learn.settings import Training
 from platecore import InputError
 from platecore.files import atomic_output, check_folder
@@ -91,7 +90,7 @@ def transfer(
     _check(study, data, target)
     whole, is_mapped = data.selected(data.is_labelled) if target == "label" else data, True
     if target == "position":
-        data = data.selected(_is_placed(data))
+        data = data.selected(data.is_placed)
         strata = np.zeros(len(data), int)
     else:
         data, is_mapped = in_simulated_classes(study, whole)
@@ -143,7 +142,7 @@ def transfer(
 
 
 def _check(study: Any, data: Dataset, target: str) -> None:
-    if not (data.is_labelled if target == "label" else _is_placed(data)).any():
+    if not (data.is_labelled if target == "label" else data.is_placed).any():
         missing = "`label`" if target == "label" else "`x` and `y`"
         if data.get("label") is None and data.get("x") is None:
             missing = "`label`, or `x` and `y`,"
@@ -162,10 +161,6 @@ def _check(study: Any, data: Dataset, target: str) -> None:
         raise InputError(
             f"{data.name} needs an axis for the actuators, with one for each in the study"
         )
-
-
-def _is_placed(data: Dataset) -> NDArray:
-    return np.isfinite(places_of(data)).all(axis=1)
 
 
 def _counts(labels: Sequence[int], classes: int, most: int) -> tuple[int, ...]:
@@ -217,6 +212,6 @@ def _imaged(study: Study, data: Dataset, target: str) -> NDArray | None:
 
 def _score(answers: NDArray, test: Dataset, target: str) -> float:
     if target == "position":
-        return float(np.median(np.linalg.norm(answers - places_of(test), axis=1)))
+        return float(np.median(np.linalg.norm(answers - test.places, axis=1)))
     truth = np.asarray(test.get("label"))
     return float(np.mean([np.mean(answers[truth == kind] == kind) for kind in np.unique(truth)]))

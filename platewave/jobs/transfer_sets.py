@@ -8,8 +8,7 @@ from scipy.signal import periodogram
 
 from lamb import dispersion
 from learn.dataset import Dataset, open_dataset
-from learn.scores import places_of
-from learn.splits import Split, groups_of
+from learn.splits import Split, groups_of, rarest_class
 from platecore import InputError, Recording
 from platewave.study import Study
 
@@ -65,7 +64,7 @@ def resembling(study: Any, data: Dataset, target: str) -> Any:
 
 def searched(study: Any, data: Dataset) -> NDArray:
     """The lowest and the highest corner of the damage's places, in the study and in the data."""
-    places = np.vstack([study.damage.points, places_of(data)])
+    places = np.vstack([study.damage.points(data)])
     return np.array([np.nanmin(places, axis=0), np.nanmax(places, axis=0)])
 
 
@@ -92,11 +91,10 @@ def in_simulated_classes(study: Any, data: Dataset) -> tuple[Dataset, bool]:
         return data, True
     if x is None or y is None:
         return data, False
-    places = np.column_stack([x, y])
     if is_wave:
-        simulated = nearest_class(study, places)
+        simulated = nearest_class(study, data.places)
     else:
-        simulated = study.changed(scan={"at": places}).labels()
+        simulated = study.changed(scan={"at": data.places}).labels()
     names, own = np.unique(labels, return_inverse=True)
     meaning = np.array([np.bincount(simulated[own == n]).argmax() for n in range(len(names))])
     if len(set(meaning)) < len(names):
@@ -126,9 +124,7 @@ def divided(data: Dataset, strata: NDArray, split: Split, seed: int) -> tuple[ND
     """The records to label, in an order that keeps the classes' shares, and a third to test on."""
     rng, groups = np.random.default_rng(seed), groups_of(data, split)
     # Each group goes with its rarest class, and every third of a class is held out.
-    rarity = np.bincount(strata)[strata] * len(strata) + strata
-    rarest = np.full(groups.max() + 1, rarity.max())
-    np.minimum.at(rarest, groups, rarity)
+    rarest = rarest_class(groups, strata)
     held = np.concatenate(
         [rng.permutation(np.flatnonzero(rarest == kind))[1::3] for kind in np.unique(rarest)]
     )

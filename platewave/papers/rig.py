@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 import lamb
 import tap
 from lamb.simulation import recording_of
-from platecore import Recording, Setup
+from platecore import Recording
 from platecore.effects import RigEffects
 from platecore.protocol import Protocol
 from platewave.study import Study
@@ -82,7 +82,7 @@ def echoes(study: Study, rig: Mismatch | None = None) -> Recording:
         (gains * each).reshape(-1, *each.shape[2:]).astype(np.float32)
         for each in (baseline + scattered, baseline)
     )
-    setup = Setup(**{name: getattr(study, name) for name in Setup.model_fields})
+    setup = study.plain()
     return recording_of(setup, signal, baseline, {}, records=columns)
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from learn.dataset import Data, open_dataset
 from learn.explanation import Saliency
-from learn.scores import ClassScores, Evaluation, places_of, printable
+from learn.scores import ClassScores, Evaluation, printable
 from learn.targets import Classes, Positions, Prediction
 from platecore import InputError
 from platewave.plots.taps import draw_map
@@ -41,8 +41,8 @@ def plot_prediction(prediction: Prediction, data: Data) -> Figure:
     if prediction.probabilities is None:
         return _located(prediction)
     data = open_dataset(data)
-    places = 1e3 * places_of(data)
-    if not (placed := np.isfinite(places).all(axis=1)).any():
+    places = 1e3 * data.places
+    if not (placed := data.is_placed).any():
         raise InputError(f"{data.name} has no `x` and `y` for a map; import it with --labels")
     # Records at one place answer together.
     spots, spot = np.unique(places[placed].round(6), axis=0, return_inverse=True)

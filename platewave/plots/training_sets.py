@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
+from rich.filesize import decimal
 
-from learn.generation.folder import size_text
 from platecore import open_recording
 from platewave.reports import write_report
 
@@ -46,7 +46,7 @@ def preview_page(folder: Path) -> bytes:
             page := Path(scratch) / "page.html",
             "training_set.html",
             records=summary.classes.total(),
-            size=size_text(sum(part.stat().st_size for part in parts)),
+            size=decimal(sum(part.stat().st_size for part in parts)),
             parts=len(parts),
             sizes=first.data.sizes,
             sample_rate=first.sample_rate,

@@ -10,8 +10,8 @@ import xarray as xr
 
 from learn import open_dataset
 from learn.generation import generate_parts, plan
-from learn.generation.folder import locked
 from platecore import InputError
+from platecore.files import claimed_folder
 
 NOISY = "snr = [30]\n"
 
@@ -97,7 +97,7 @@ def test_a_full_disk_is_reported_and_loses_nothing(
 def test_a_set_too_large_for_the_disk_is_refused_at_once(waves, tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)._replace(free=10**9)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
-    with pytest.raises(InputError, match=r"1 GB free.*1.62 TB"):
+    with pytest.raises(InputError, match=r"1\.0 GB free.*1\.6 TB"):
         generate_parts(waves(NOISY + "records = 1_000_000_000"), tmp_path / "set")
     assert not list(tmp_path.iterdir())
 
@@ -136,7 +136,7 @@ def test_force_replaces_the_set_and_keeps_the_users_files(waves, finished, copy,
 
 
 def test_two_runs_do_not_share_a_folder(waves, copy):
-    with locked(copy), pytest.raises(InputError, match="another run"):
+    with claimed_folder(copy), pytest.raises(InputError, match="another run"):
         generate_parts(waves(NOISY), copy)
 
 

@@ -1,4 +1,5 @@
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -151,6 +152,13 @@ def test_a_mistake_leaves_no_output(cli, study, out, quick_solver, extra, option
     outcome = cli("acquire", path := study(CAMPAIGN + extra), "-o", out, *options)
     assert outcome.status == 2 and message in outcome.err
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_missing_nidaqmx_names_its_install_command(cli, study, out, monkeypatch):
+    monkeypatch.delitem(sys.modules, "hardware.daqmx", raising=False)
+    monkeypatch.setitem(sys.modules, "nidaqmx", None)
+    outcome = cli("acquire", study(CAMPAIGN), "--rig", "ni-daq", "-o", out)
+    assert outcome.status == 2 and "pip install nidaqmx" in outcome.err and not out.exists()
 
 
 def test_a_huge_campaign_is_refused(study, out):
