@@ -64,7 +64,7 @@ def resembling(study: Any, data: Dataset, target: str) -> Any:
 
 def searched(study: Any, data: Dataset) -> NDArray:
     """The lowest and the highest corner of the damage's places, in the study and in the data."""
-    places = np.vstack([study.damage.points(data)])
+    places = np.vstack([study.damage.points, data.places])
     return np.array([np.nanmin(places, axis=0), np.nanmax(places, axis=0)])
 
 
