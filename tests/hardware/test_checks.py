@@ -21,3 +21,19 @@ def test_dead_channels_are_told_from_weak_and_noisy_ones(rate):
 def test_ringing_and_beats_are_no_double_hit(pitches, decay):
     sound = sum(np.sin(2 * np.pi * pitch * AUDIO) for pitch in pitches) * np.exp(-AUDIO / decay)
     assert not double_hit(np.r_[np.zeros(500), sound], 48e3)
+
+
+@pytest.mark.parametrize("gap", [5e-3, 8e-3, 15e-3])
+def test_a_bounce_is_heard_under_the_ringing_of_the_first_hit(gap):
+    def hit(time):
+        ringing = sum(np.sin(2 * np.pi * pitch * time) for pitch in (900, 2300, 4100))
+        return ringing * np.exp(-time / 0.03) * (time > 0)
+
+    once = hit(AUDIO - 2e-3) + np.random.default_rng(0).normal(0, 0.01, len(AUDIO))
+    assert not double_hit(once, 48e3)
+    assert double_hit(once + 0.4 * hit(AUDIO - 2e-3 - gap), 48e3)
+
+
+@pytest.mark.parametrize("sound", [np.zeros(3000), np.ones(3000), np.sin(np.arange(20))])
+def test_a_flat_or_brief_sound_is_no_double_hit(sound):
+    assert not double_hit(sound, 48e3)
