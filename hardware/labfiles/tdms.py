@@ -116,11 +116,8 @@ def _traces(
     if "hz" in str(properties.get("wf_xunit_string")).lower():
         raise InputError("holds a spectrum, along frequency; save the waveform against time")
     times, unit = None, ""
-    if properties.get("wf_increment") in (
-        None,
-        0,
-        1,
-    ):  # LabVIEW writes a step of 1 where it knows none
+    # LabVIEW writes a step of 1 where it knows none.
+    if properties.get("wf_increment") in (None, 0, 1):
         stated = tdms.properties | tdms[group].properties | properties
         stated = Settings.of(item for item in stated.items() if not item[0].startswith("wf_"))
         settings = stated if stated.sample_rate else settings
@@ -167,13 +164,20 @@ def _chunks(tdms: Any, signals: list[Any], by_channel: bool) -> Iterator[tuple[i
     with DamageReport("TDMS"):
         if by_channel or len(signals) == 1:
             for index, channel in enumerate(signals):
-                for chunk in channel.data_chunks():
-                    yield index, chunk[:]
+                yield from ((index, part) for part in _copied_parts(channel))
         else:
             names = [(channel.group_name, channel.name) for channel in signals]
             for chunk in tdms.data_chunks():
                 for index, (group, name) in enumerate(names):
                     yield index, chunk[group][name][:]
+
+
+def _copied_parts(channel: Any) -> Iterator[NDArray]:
+    """A view would keep a whole channel in memory while the next one is read."""
+    for chunk in channel.data_chunks():
+        values = chunk[:]
+        for first in range(0, len(values), PIECE):
+            yield values[first : first + PIECE].copy()
 
 
 def _gathered(chunks: Iterator[tuple[int, NDArray]], count: int, length: int) -> Iterator[Piece]:

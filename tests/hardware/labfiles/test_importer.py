@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from nptdms import ChannelObject, TdmsWriter
 
-from hardware.labfiles import import_files, traces, writer
+from hardware.labfiles import import_files, tdms, traces, writer
 from platecore import InputError, open_recording
 
 
@@ -154,6 +154,21 @@ def test_memory_does_not_grow_with_a_tdms_file(tmp_path):
     assert peak < path.stat().st_size / 2
     np.testing.assert_array_equal(recording.data["signal"][0, 0, 1, -len(block) :], block)
     assert recording.data["time"][-1] == pytest.approx((2**22 - 1) / 1e6, rel=1e-12)
+
+
+def test_a_tdms_file_of_one_segment_is_held_a_channel_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(tdms, "_LARGE_SEGMENT", 2**20)
+    for module in (tdms, writer):
+        monkeypatch.setattr(module, "PIECE", 2**15)
+    signals, step = np.random.default_rng(0).normal(size=(3, 2**20)), {"wf_increment": 1e-6}
+    with TdmsWriter(path := tmp_path / "long.tdms") as file:
+        file.write_segment([ChannelObject("g", str(n), row, step) for n, row in enumerate(signals)])
+    tracemalloc.start()
+    recording = import_files(path, tmp_path / "long.nc")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.4 * signals[0].nbytes
+    np.testing.assert_array_equal(recording.signal[0, 0], signals)
 
 
 def test_a_file_too_large_to_read_whole(load, tmp_path, monkeypatch):
