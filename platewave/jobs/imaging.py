@@ -19,7 +19,7 @@ from platewave.study import Study
 
 MAX_BASELINES = 200
 _BLOCK_PIXELS = 20_000_000  # of the images in hand at a time
-_SIMULATED = "the simulated baseline"
+_MATCHED, _SIMULATED = "matched", "the simulated baseline"
 _ALIASES = {"das": "delay-and-sum", "match": "matched", "matching": "matched"}
 
 
@@ -30,8 +30,9 @@ class Located:
     method: str
     records: NDArray
     positions: NDArray  # [record, (x, y)]; NaN where the record equals its baseline
-    peaks: NDArray  # for matching, the share of the scattered energy that is explained
-    is_found: NDArray  # whether the peak is more than noise, or a simulated baseline's error
+    peaks: NDArray  # of the method's images
+    shares: NDArray  # of the scattered energy that one defect explains: matching's peaks
+    is_found: NDArray  # whether that is more than noise, or a simulated baseline's error
     levels: NDArray  # of the scattered waves, relative to the baseline
     stretches: NDArray
     truth: NDArray  # the positions that the data give, or NaN
@@ -55,8 +56,8 @@ class Located:
             f"Record {self.records[0]} differs from {self.source} by {self.levels[0]:.1%}. Its "
             f"image peaks at {place(tuple(self.positions[0].round(4)))}"
         )
-        if self.method == "matched":
-            text += f", where a defect explains {self.peaks[0]:.0%} of that difference"
+        text += ", where a" if self.method == _MATCHED else ". At best, one"
+        text += f" defect explains {self.shares[0]:.0%} of that difference"
         if self.is_found[0]:
             return f"{text}."
         cause = "the simulation's error" if self.source == _SIMULATED else "drift"
@@ -105,23 +106,30 @@ def image(
             differences = [subtract(number) for number in block]
             images = imager.images(differences, method)
             first = first or (images[0], differences[0], imager)
-            for number, picture, each in zip(block, images, differences, strict=True):
+            # Only matching can tell a defect from noise, so it judges for every method.
+            matches = images if method == _MATCHED else imager.images(differences, _MATCHED)
+            for number, picture, match, each in zip(
+                block, images, matches, differences, strict=True
+            ):
                 point = picture.peak if each.level > FAINT else (np.nan, np.nan)
-                peak = np.nanmax(picture.values)
-                is_found = imager.finds(each, peak, method, is_simulated)
-                rows.append((number, *point, peak, is_found, each.level, each.stretch))
+                peak, share = np.nanmax(picture.values), np.nanmax(match.values)
+                is_found = imager.finds(each, share, _MATCHED, is_simulated)
+                rows.append((number, *point, peak, share, is_found, each.level, each.stretch))
     assert first
-    (picture, difference, imager), table = first, np.array(sorted(rows))
-    records = table[:, 0].astype(int)
+    picture, difference, imager = first
+    records, x, y, peaks, shares, is_found, levels, stretches = map(
+        np.array, zip(*sorted(rows), strict=True)
+    )
     others = {name: imager.images([difference], name)[0] for name in METHODS[1:] if name != method}
     result = Located(
         method,
         records,
-        table[:, 1:3],
-        table[:, 3],
-        table[:, 4] > 0,
-        table[:, 5],
-        table[:, 6],
+        np.column_stack([x, y]),
+        peaks.astype(float),
+        shares.astype(float),
+        is_found,
+        levels,
+        stretches,
         data.places[records],
         {method: picture} | others,
         difference,
@@ -182,14 +190,13 @@ class _Subtraction:
         self._given = np.array([imager.envelopes(each, baselines.time) for each in traces])
 
     def __call__(self, record: int) -> Difference:
-        imager, baselines = self._imager, self._given
+        baselines = self._given
         if baselines is None and self._data.has_baseline:
-            baselines = imager.envelopes(traces_of(imager.setup, self._data, record, "baseline"))[
-                None
-            ]
-        return imager.subtracted(
-            imager.envelopes(traces_of(imager.setup, self._data, record)), baselines
-        )
+            baselines = self._envelopes(record, "baseline")[None]
+        return self._imager.subtracted(self._envelopes(record, "signal"), baselines)
+
+    def _envelopes(self, record: int, name: str) -> NDArray:
+        return self._imager.envelopes(traces_of(self._imager.setup, self._data, record, name))
 
 
 def _batches(

@@ -53,7 +53,7 @@ def miss(point, defect=HOLE):
 def test_the_command_finds_a_hole_by_each_method_that_can(cli, tmp_path):
     signal, baseline = signals(ARRAY)
     signal += 0.03 * signal.std() * np.random.default_rng(0).standard_normal(signal.shape)
-    recorded(ARRAY, signal, baseline=baseline).save(data := tmp_path / "data.nc")
+    recorded(ARRAY, signal, baseline=baseline).save(data := tmp_path / "=1+1<script>.nc")
     pw.save_study(ARRAY, study := tmp_path / "study.toml")
     outcome = cli(
         "image", study, data, "-o", tmp_path / "out", "--region", "450 mm", ".45", ".8", ".8"
@@ -64,7 +64,8 @@ def test_the_command_finds_a_hole_by_each_method_that_can(cli, tmp_path):
     assert {"image.png", "images.nc", "report.html"} < {
         f.name for f in (tmp_path / "out").iterdir()
     }
-    assert row["found"] == "1"
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert row["found"] == "1" and "=1+1&lt;script&gt;.nc" in page and "<script" not in page
     for method in METHODS[1:3]:
         point = image(ARRAY, data, method=method).positions[0]
         assert np.linalg.norm(point - NEAR_RIM) < 5e-3
@@ -130,13 +131,14 @@ def test_a_loose_channel_does_not_hide_the_defect():
     assert miss(located.positions[0]) < 1.5 and located.peaks[0] > 0.7
 
 
-def test_noise_is_not_taken_for_a_defect_and_a_defect_in_that_noise_is():
+@pytest.mark.parametrize("method", METHODS)
+def test_noise_is_not_taken_for_a_defect_and_a_defect_in_that_noise_is(method):
     signal, baseline = signals(ARRAY)
     size = 0.5 * (signal - baseline).std()
     noise = size * np.random.default_rng(0).standard_normal((21, *signal.shape))
     data = recorded(ARRAY, *(noise + np.array([baseline] * 20 + [signal])))
-    located = image(ARRAY, data, baseline=recorded(ARRAY, baseline), region=NEAR)
-    assert located.peaks[:20].max() > 0.15 and located.is_found.tolist() == [False] * 20 + [True]
+    located = image(ARRAY, data, method=method, baseline=recorded(ARRAY, baseline), region=NEAR)
+    assert located.shares[:20].max() > 0.15 and located.is_found.tolist() == [False] * 20 + [True]
     assert str(located).startswith("No defect is found") and "in 1 of 21" in str(located)
 
 
