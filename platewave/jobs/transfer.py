@@ -26,6 +26,7 @@ from platewave.jobs.transfer_sets import (
     nearest_class,
     resembling,
     searched,
+    suited,
     without_baseline,
 )
 from platewave.study import Study, save_study
@@ -102,27 +103,29 @@ def transfer(
 
     with atomic_output(output, force) as folder:
         folder.mkdir()
-        calibrated = imaged = None
+        calibrated = None
         if isinstance(study, Study) and not study.calibration:
             with step("Calibrating"):
                 study = (calibrated := calibrate(study, whole, folder / "fitted.toml")).study
-        save_study(study := resembling(study, whole, target), folder / "study.toml")
-        simulated = learn.open_dataset(generate(study, folder / "set"))
+        save_study(varied := resembling(study, whole, target), folder / "study.toml")
+        simulated = learn.open_dataset(generate(varied, folder / "set"))
         source = simulated if data.has_baseline else without_baseline(simulated)
-        if isinstance(study, Study) and is_mapped:
-            with step("Imaging"):
-                imaged = _imaged(study, data, target)
+        is_imaged, locates = isinstance(study, Study) and is_mapped, target == "position"
 
         scores: dict[str, list[list[float]]] = defaultdict(list)
         for number, (pool, rows) in enumerate(splits):
             with step(f"Training for seed {number + 1} of {seeds}"):
                 own: dict[str, Any] = settings | {"seed": training.seed + number}
-                test = data.selected(rows)
-                pretrained = learning.train(source, **own)
+                # Classes lie where the study says; positions also where the labels may.
+                test, known = data.selected(rows), data.selected(pool if locates else pool[:0])
+                lessons = suited(source, study, known) if locates else source
+                pretrained = learning.train(lessons, **own)
                 labelled = [data.selected(pool[:count]) for count in counts]
                 found = _curves(pretrained, labelled, test, is_mapped, own)
-            if imaged is not None:
-                found[IMAGING] = [_score(imaged[rows], test, target)] * len(counts)
+                imaged = _imaged(varied, known, test, target) if is_imaged else None
+                is_imaged = imaged is not None  # once refused, it is not tried again
+                if imaged is not None:
+                    found[IMAGING] = [_score(imaged, test, target)] * len(counts)
             for name, values in found.items():
                 scores[name].append(values)
 
@@ -133,7 +136,7 @@ def transfer(
             learning.finetune(pretrained, whole, output=folder / "model", **settings)
         for part in simulated.parts:
             part.data.close()  # an open file cannot be moved on every system
-        arrays = {name: np.array(values) for name, values in scores.items()}
+        arrays = {name: np.array(rows) for name, rows in scores.items() if len(rows) == seeds}
         result = Transfer(target, counts, arrays, len(splits[0][1]), len(source), calibrated)
         from platewave.plots.transfer import write_transfer  # it imports this module
 
@@ -194,13 +197,13 @@ def _curves(
     return found
 
 
-def _imaged(study: Study, data: Dataset, target: str) -> NDArray | None:
-    """Each record's position or class by matching, which needs no labels."""
-    corners = searched(study, data)
+def _imaged(study: Study, known: Dataset, test: Dataset, target: str) -> NDArray | None:
+    """Each test record's position or class, by matching round the places that are `known`."""
+    corners = searched(study, known)
     margin = 0.15 * np.ptp(corners, axis=0).max() + 0.02
     (x0, y0), (x1, y1) = corners[0] - margin, corners[1] + margin
     try:
-        located = image(study, data, region=((x0, y0), (x1, y1)))
+        located = image(study, test, region=((x0, y0), (x1, y1)))
     except InputError as error:
         log.warning(f"Imaging is left out: {error}")
         return None

@@ -27,7 +27,7 @@ def resembling(study: Any, data: Dataset, target: str) -> Any:
     """The study, with whatever its `[dataset]` leaves open set to suit the data."""
     table: dict[str, Any] = dict(study.dataset or {})
     draws: dict[str, Any] = {}
-    is_varied = bool(table.get("random") or table.get("shifts"))
+    is_varied = _is_varied(study)
     if not isinstance(study, Study):
         rate, samples = data.sample_rate, len(data.time)
         study = study.changed(recording={"sample_rate": rate, "samples": samples})
@@ -45,21 +45,43 @@ def resembling(study: Any, data: Dataset, target: str) -> Any:
             table = {"pristine": True} | table
         if (frequencies := data.get("frequency")) is not None and not is_varied:
             table = {"frequencies": np.unique(frequencies)[:8].tolist()} | table
-        # A network that never saw the damage move by a cycle learns phase, which does not last.
-        half_wave = (
-            dispersion(study.plate, study.excitation.centre_frequency)["A0"].wavelength[0] / 2
-        )
         if not is_varied and target == "position":
-            box = searched(study, data) + np.array([[-half_wave], [half_wave]])
-            draws["damage.at"], table = box.tolist(), {"records": _POSITIONS} | table
+            draws["damage.at"] = _roamed(study, data).tolist()
+            table = {"records": _POSITIONS} | table
         elif not is_varied:
             apart = np.linalg.norm(points[:, None] - points, axis=-1)
-            draws["damage.at"] = {"spread": min(half_wave, apart[apart > 0].min(initial=1) / 3)}
+            spread = min(_half_wave(study), apart[apart > 0].min(initial=1) / 3)
+            draws["damage.at"] = {"spread": spread}
             table = {"records": _PER_CLASS * (len(points) + table.get("pristine", False))} | table
     given = table.get("random", {})
     if not (table.get("snr") or table.get("effects") or any("effects" in key for key in given)):
         draws["effects.white_snr"] = (signal_to_noise(data) + np.array([-6, 6])).tolist()
     return study.changed(dataset=table | {"random": draws | given})
+
+
+def _is_varied(study: Any) -> bool:
+    table = dict(study.dataset or {})
+    return bool(table.get("random") or table.get("shifts"))
+
+
+def _half_wave(study: Study) -> float:
+    """A network that never saw the damage move by a cycle learns phase, which does not last."""
+    return dispersion(study.plate, study.excitation.centre_frequency)["A0"].wavelength[0] / 2
+
+
+def _roamed(study: Study, data: Dataset) -> NDArray:
+    return searched(study, data) + _half_wave(study) * np.array([[-1], [1]])
+
+
+def suited(simulated: Dataset, study: Study, known: Dataset) -> Dataset:
+    """Of the positions that `resembling` drew for all the data, those that suit the `known`.
+
+    The others would tell a network where the held-out records lie.
+    """
+    if _is_varied(study):
+        return simulated
+    low, high = _roamed(study, known)
+    return simulated.selected(((simulated.places >= low) & (simulated.places <= high)).all(axis=1))
 
 
 def searched(study: Any, data: Dataset) -> NDArray:

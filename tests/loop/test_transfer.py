@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import learn
 import platewave as pw
 from platecore.calibration import stiffened
+from platewave.jobs import transfer as job
 from platewave.jobs.transfer import ALONE, IMAGING, SCRATCH, TUNED, transfer
 from platewave.jobs.transfer_sets import divided, in_simulated_classes, resembling, signal_to_noise
 
@@ -34,13 +36,14 @@ def test_simulation_reads_another_plate_and_the_model_keeps_the_users_labels(tmp
         dataset={"shifts": ["6 mm"], "directions": 5, "snr": 25},
     )
     data = learn.open_dataset(pw.generate(rig, tmp_path / "rig"))
-    names = np.array(["east", "north", "<b>west"])
+    names = np.array(["east", "=1+1", "<script>"])
     parts = [
         pw.Recording(p.data.assign(label=("record", names[p.get("label")]))) for p in data.parts
     ]
     parts.append(pw.Recording(parts[0].selected([0]).data.assign(label=("record", [""]))))
     study = STUDY.changed(dataset={"shifts": ["8 mm"], "directions": 7, "noise_draws": 3})
-    result = transfer(study, parts, tmp_path / "out", labels=[6], seeds=1, members=1)
+    named = replace(learn.open_dataset(parts), name="<script>.nc")
+    result = transfer(study, named, tmp_path / "out", labels=[6], seeds=1, members=1)
 
     assert result.calibrated.study.calibration.gains[0][1] < 0
     assert min(result.scores[name].min() for name in (TUNED, ALONE, IMAGING)) > 0.8
@@ -48,6 +51,9 @@ def test_simulation_reads_another_plate_and_the_model_keeps_the_users_labels(tmp
     assert {row["method"] for row in rows} >= {TUNED, ALONE, IMAGING, SCRATCH}
     assert set(learn.load_model(tmp_path / "out" / "model").design.target.labels) == set(names)
     assert "data:image/png" in (tmp_path / "out" / "report.html").read_text("utf-8")
+    pages = [page.read_text("utf-8") for page in (tmp_path / "out").rglob("*.html")]
+    assert sum("&lt;script&gt;.nc" in page for page in pages) == 3
+    assert not any("<script" in page for page in pages)
 
 
 def test_a_few_labels_do_not_spoil_a_locator_that_covers_the_datas_region(cli, tmp_path):
@@ -69,6 +75,29 @@ def test_a_few_labels_do_not_spoil_a_locator_that_covers_the_datas_region(cli, t
     assert max(miss[ALONE], miss[IMAGING]) < 0.008 and miss[SCRATCH] > 2 * miss[TUNED]
     assert miss[TUNED] < 1.3 * miss[ALONE]
     assert learn.load_model(tmp_path / "out" / "model").design.target.kind == "position"
+
+
+def test_a_held_out_position_shapes_neither_pretraining_nor_the_search(tmp_path, monkeypatch):
+    class Seen(Exception):
+        pass
+
+    def search(study, data, region):
+        raise Seen(region, learnt.pop())
+
+    study = STUDY.changed(
+        damage=STUDY.damage.changed(at=(0.7, 0.6)),
+        calibration={"delay": 0},
+        dataset={"records": 60},
+    )
+    x, y, learnt = np.linspace(0.68, 0.72, 9), np.full(9, 0.6), []
+    x[divided(made_up(x=x, y=y), np.zeros(9, int), "record", 0)[1][0]] = 0.9
+    monkeypatch.setattr(job.learning, "train", lambda data, **_: learnt.append(data.places))
+    monkeypatch.setattr(job, "_curves", lambda *_: {})
+    monkeypatch.setattr(job, "image", search)
+    with pytest.raises(Seen) as seen:
+        transfer(study, made_up(x=x, y=y), tmp_path / "out", seeds=1, split="record")
+    region, places = seen.value.args
+    assert region[1][0] < 0.76 and 0.72 < places[:, 0].max() < 0.74
 
 
 @pytest.mark.parametrize("seed", range(5))
