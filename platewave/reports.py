@@ -3,12 +3,21 @@
 import base64
 import csv
 import io
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+
+def amount(value: float, unit: str, digits: int = 3) -> str:
+    """Such as "1.2 nm". A unit that takes no prefix keeps the number as it is."""
+    if unit not in ("m", "V", "Pa") or not math.isfinite(value):
+        return f"{value:.{digits}g} {unit}"
+    return EngFormatter(unit).format_data(float(f"{value:.{digits}g}"))
 
 
 def _data_address(figure: Figure) -> str:
@@ -22,7 +31,7 @@ def write_report(path: Path, template: str, **values: Any) -> None:
     pages = Environment(
         loader=PackageLoader("platewave"), autoescape=True, undefined=StrictUndefined
     )
-    pages.filters["picture"] = _data_address
+    pages.filters |= {"picture": _data_address, "amount": amount}
     path.write_text(pages.get_template(template).render(**values), "utf-8", errors="replace")
 
 

@@ -113,8 +113,8 @@ def image(
             ):
                 point = picture.peak if each.level > FAINT else (np.nan, np.nan)
                 peak, share = np.nanmax(picture.values), np.nanmax(match.values)
-                is_found = imager.finds(each, share, _MATCHED, is_simulated)
-                rows.append((number, *point, peak, share, is_found, each.level, each.stretch))
+                finds = imager.finds(each, share, _MATCHED, is_simulated)
+                rows.append((number, *point, peak, share, finds, each.level, each.stretch))
     assert first
     picture, difference, imager = first
     records, x, y, peaks, shares, is_found, levels, stretches = map(

@@ -21,8 +21,8 @@ def overlay(fit: Fit, most: int = 8) -> Figure:
     time = np.linspace(fit.time[0], fit.time[-1], _SMOOTHING * (count - 1) + 1)
     for axes, (actuator, sensor) in zip(panels, live, strict=True):
         for traces, colour, width, name in (
-            (fit.measured, "#9aa3ab", 2.2, "measured"),
-            (fit.simulated, ACTUATOR, 0.8, "fitted"),
+            (fit.measured, "#c3c9cf", 3.2, "measured"),
+            (fit.simulated, ACTUATOR, 0.9, "fitted"),
         ):
             spectrum = np.fft.rfft(traces[actuator, sensor], 2 * count)
             smooth = np.fft.irfft(spectrum, 2 * count * _SMOOTHING)[: len(time)]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
@@ -77,7 +78,8 @@ def other_images(located: "Located") -> Figure:
 def _draw(axes: Axes, located: "Located", image: Image) -> QuadMesh:
     setup, relative = located.imager.setup, image.values / (np.nanmax(image.values) or 1)
     draw_plate(axes, setup)
-    mesh = axes.pcolormesh(1e3 * image.x, 1e3 * image.y, relative, cmap="Blues", vmin=0, vmax=1)
+    shades = colormaps["Blues"].with_extremes(bad=("#8d99ae", 0.25))  # where nothing was sought
+    mesh = axes.pcolormesh(1e3 * image.x, 1e3 * image.y, relative, cmap=shades, vmin=0, vmax=1)
     draw_transducers(axes, setup, legend=False)
     if np.isfinite(located.positions[0, 0]):
         axes.plot(*1e3 * np.array(image.peak), "+", color=ACTUATOR, markersize=12, label="peak")
@@ -120,10 +122,13 @@ def all_positions(located: "Located") -> Figure:
     """Every record's peak, joined to its true position where that is known."""
     figure = Figure(figsize=(6, 5.6), layout="constrained")
     draw_plate(axes := figure.subplots(), located.imager.setup)
-    draw_transducers(axes, located.imager.setup)
-    ends = 1e3 * np.array([located.truth, located.positions])
+    draw_transducers(axes, located.imager.setup, legend=False)
+    ends, is_found = 1e3 * np.array([located.truth, located.positions]), located.is_found
     axes.plot(ends[..., 0], ends[..., 1], color="#9aa3ab", linewidth=0.6)
-    axes.plot(*ends[1].T, ".", color="#222", markersize=3)
+    axes.plot(*ends[1, is_found].T, ".", color="#222", markersize=3, label="found")
+    if not is_found.all():
+        axes.plot(*ends[1, ~is_found].T, "x", color="#9aa3ab", markersize=4, label="not found")
     image = located.images[located.method]
     axes.set(xlim=1e3 * image.x[[0, -1]], ylim=1e3 * image.y[[0, -1]])
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
     return figure

@@ -27,7 +27,7 @@ def layout_maps(choice: Choice) -> Figure:
         spots = 1e3 * rules.points[rules.role == role]
         array.plot(*spots.T, marker, ms=3, color=GREY, label=f"Candidate {name}")
     _draw_layout(array, choice, choice.layout, 9, labelled=True)
-    _draw_layout(coverage, choice, choice.layout, 4)
+    _draw_layout(coverage, choice, choice.layout, 6)
     size = np.clip(12_000 / len(positions), 3, 90)
     x, y = positions.T
     dots = coverage.scatter(x, y, s=size, c=choice.detection, vmin=0, vmax=1, zorder=2)
@@ -69,7 +69,7 @@ def control_plots(choice: Choice) -> Figure:
 def ranking_plots(choice: Choice) -> Figure:
     """The paper's curve of equation 7 with its knees, and its echo-free windows."""
     figure, rankings = Figure(figsize=(9, 3.2)), choice.rankings
-    axes = figure.add_axes((0.075, 0.16, 0.4, 0.75))
+    axes = figure.add_axes((0.09, 0.16, 0.39, 0.75))
     axes.plot(np.arange(len(rankings.curve)) + 1, rankings.curve, color=SENSOR)
     axes.plot(rankings.knees, rankings.curve[rankings.knees - 1], "*", color=ACTUATOR)
     axes.set(xlabel="Sensors, from the best down", ylabel="Mean reflection")
@@ -94,15 +94,14 @@ def _draw_windows(axes: Axes, windows: Windows) -> None:
 def _draw_layout(
     axes: Axes, choice: Choice, layout: Layout, size: float, labelled: bool = False
 ) -> None:
-    spots, count = (
-        1e3 * choice.constraints.points[choice.constraints.chosen(layout)],
-        len(layout[0]),
-    )
+    spots = 1e3 * choice.constraints.points[choice.constraints.chosen(layout)]
+    count = len(layout.actuators)
     for part, marker, colour, name in (
         (spots[:count], "^", ACTUATOR, "Actuators"),
         (spots[count:], "o", SENSOR, "Sensors"),
     ):
-        axes.plot(*part.T, marker, ms=size, color=colour, mec="w", label=name if labelled else None)
+        label = name if labelled else None
+        axes.plot(*part.T, marker, ms=size, color=colour, mec="w", mew=0.5, label=label)
 
 
 def _draw_zones(axes: Axes, choice: Choice) -> None:

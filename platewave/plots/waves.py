@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from shapely.plotting import patch_from_polygon
 
 from platecore import Crack, Delamination, Hole, InputError, Recording, Setup, Thinning
+from platewave.reports import amount
 
 ACTUATOR, SENSOR, DEFECT, STRUCTURE = "#d1495b", "#00798c", "#edae49", "#8d99ae"
 _EDGE_STYLES = {
@@ -20,7 +21,6 @@ _EDGE_STYLES = {
     "open": (":", 1),
 }
 _MAX_TRACES = 40
-_PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k"}
 
 
 def draw_plate(axes: Axes, setup: Setup) -> None:
@@ -117,18 +117,8 @@ def _draw_traces(
     axes.set_yticks(range(len(traces)), [str(1 + skip * row) for row in range(len(traces))])
     axes.set(xlabel="time (ms)", ylabel="sensor", xlim=1e3 * time[[0, -1]])
     axes.set_title(
-        f"{title}, peak {' and '.join(_amount(v, u) for u, v in peaks.items())}", parse_math=False
+        f"{title}, peak {' and '.join(amount(v, u) for u, v in peaks.items())}", parse_math=False
     )
-
-
-def _amount(value: float, unit: str) -> str:
-    power = (
-        3 * math.floor(math.log10(value) / 3)
-        if 0 < value < math.inf and unit in ("m", "V", "Pa")
-        else 0
-    )
-    power = power if power in _PREFIXES else 0
-    return f"{value / 10**power:.3g} {_PREFIXES[power]}{unit}"
 
 
 def animate(recording: Recording, path: str | Path, actuator: int = 0) -> None:
