@@ -1,9 +1,8 @@
 """What a rig does to a signal: for generating, for training and for the virtual rigs."""
 
-from copy import deepcopy
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -168,17 +167,6 @@ class RigEffects(Description):
             return np.clip(shots, -limit, limit)
         half = 2 ** (self.bits - 1)
         return np.clip(np.round(half * _ratio(shots, limit)), -half, half - 1) * (limit / half)
-
-
-def with_paths_from(folder: Path, tables: dict[str, Any]) -> dict[str, Any]:
-    """A study file's tables, with each relative path in them taken from its folder."""
-    tables = deepcopy(tables)
-    for table in tables.values():
-        for name, key in (("effects", "recorded_noise"), ("mesh", "file")):
-            inner = table.get(name) if isinstance(table, dict) else None
-            if isinstance(inner, dict) and isinstance(path := inner.get(key), str):
-                inner[key] = str(folder.absolute() / Path(path).expanduser())
-    return tables
 
 
 def delayed(signal: NDArray, samples: ArrayLike) -> NDArray:

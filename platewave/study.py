@@ -1,6 +1,7 @@
 """Study files: TOML in, descriptions out, and back."""
 
 import tomllib
+from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,6 @@ from platecore import InputError, Setup
 from platecore.calibration import Calibration, Uncertainty
 from platecore.defects import Defect
 from platecore.description import Description, Table
-from platecore.effects import with_paths_from
 from platecore.files import atomic_output
 from platecore.setup import off_cut_outs
 
@@ -61,6 +61,17 @@ def load_wave_study(path: str | Path) -> Study:
     if not isinstance(study := load_study(path), Study):
         raise InputError(f"{path} describes a tap test; run it with `platewave tap`")
     return study
+
+
+def with_paths_from(folder: Path, tables: dict[str, Any]) -> dict[str, Any]:
+    """A study file's tables, with each relative path in them taken from its folder."""
+    tables = deepcopy(tables)
+    for table in tables.values():
+        for name, key in (("effects", "recorded_noise"), ("mesh", "file")):
+            inner = table.get(name) if isinstance(table, dict) else None
+            if isinstance(inner, dict) and isinstance(path := inner.get(key), str):
+                inner[key] = str(folder.absolute() / Path(path).expanduser())
+    return tables
 
 
 def _in_lower_case(value: Any) -> Any:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy import fft, special
 
 from lamb.stencil.grid import Grid
-from tap.study import Tapper
+from tap.study import SOUND_SPEED, Tapper
 
-DENSITY, SOUND_SPEED = 1.204, 343.0  # at 20 °C
+DENSITY = 1.204  # at 20 °C
 _OWN_CELL = 0.2564  # the distance, in cells, that makes a square lattice's sum of 1/R exact
 _CHUNK = 1 << 21  # numbers in a scratch array
 

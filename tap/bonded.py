@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from scipy import integrate, linalg, special
 
 from lamb.modes.eigenproblem import problem
-from tap.air import DENSITY, SOUND_SPEED
+from tap.air import DENSITY
 from tap.contact import Continuum, between
 from tap.sheet import Sheet
-from tap.study import Backing
+from tap.study import SOUND_SPEED, Backing
 
 _DEGREE = 5
 _K_STEP = 0.06  # relative

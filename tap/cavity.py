@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from platecore import InputError
-from tap.air import DENSITY, SOUND_SPEED
+from tap.air import DENSITY
 from tap.mesh import Bumps, Cells
 from tap.modes import Modes, softest_first
-from tap.study import Void
+from tap.study import SOUND_SPEED, Void
 
 BULK_MODULUS = DENSITY * SOUND_SPEED**2
 _MOST_RESONANCES = 6000

@@ -14,6 +14,7 @@ from platecore.materials import AnyMaterial
 from platecore.shapes import Placed
 from platecore.units import Coordinate, mm, place, si, within
 
+SOUND_SPEED = 343.0  # in air at 20 °C
 LOWEST_MICROPHONE = 2e-3
 MAX_DEFECTS = 2000
 _BLOCKS = 5  # groups along the longer side of a scan
@@ -68,6 +69,11 @@ class Microphone(Description):
     """A point that moves with the tapper, at `offset` from the tapped point of the top face."""
 
     offset: tuple[Coordinate, Coordinate, Coordinate]
+
+    @property
+    def lead(self) -> float:
+        """The time that a tap's sound takes to arrive."""
+        return math.hypot(*self.offset) / SOUND_SPEED
 
     @model_validator(mode="after")
     def _is_in_the_air(self) -> Self:

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from tap import TapStudy
 
 MAX_SAMPLES = 1_000_000_000  # in one campaign, which is gathered in memory
-SPEED_OF_SOUND = 343.0
 
 
 def acquire(
@@ -167,9 +166,8 @@ class _Taps:
             raise InputError("a tap study needs the rig picus, sound-card or virtual")
         if name == "virtual":
             return VirtualRig(settings, self._simulated(), sampling.sample_rate, "Pa")
-        lead = math.hypot(*self.study.microphone.offset) / SPEED_OF_SOUND
         kind = hardware.PicusRig if name == "picus" else hardware.SoundCardRig
-        return kind(settings, sampling, lead)
+        return kind(settings, sampling, self.study.microphone.lead)
 
     def _simulated(self) -> Callable[[Step], NDArray]:
         import tap

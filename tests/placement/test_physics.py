@@ -47,7 +47,7 @@ def test_rankings_follow_the_paper(small):
 
 def test_the_knee_is_where_the_good_sensors_run_out():
     sensors = np.r_[np.full(8, 2.0), np.full(27, 1.0)]
-    rankings = Rankings(np.ones(1), sensors, (0,), np.cumsum(sensors) / np.arange(1, 36))
+    rankings = Rankings(np.ones(1), sensors, np.cumsum(sensors) / np.arange(1, 36))
     assert rankings.knees[0] == rankings.suggested_count == 8
 
 

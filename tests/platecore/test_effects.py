@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from platecore import Burst, InputError, Recording
-from platecore.effects import RigEffects, delayed, with_paths_from
+from platecore.effects import RigEffects, delayed
+from platewave.study import with_paths_from
 
 RATE = 1e6
 TIME = np.arange(700) / RATE
