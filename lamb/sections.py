@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from platecore import Laminate, Material, Ply
+from platecore.laminates import strain_turning
 
 PLANE_STRAINS, SHEAR_STRAINS = [0, 1, 5], [4, 3]  # of a material: (xx, yy, xy), and (xz, yz)
 _SLICES = 50  # of a layer, for integrals through it
@@ -79,6 +80,13 @@ class Section:
         law[6:, 6:] = self.shear * self.shear_form
         return law
 
+    def strained(self, change: NDArray) -> Self:
+        """The section that takes each strain as this one takes `change` times it."""
+        law, loss = (change.T @ part @ change for part in (self.law, self.loss))
+        shear = np.trace(law[6:, 6:]) / 2
+        form = law[6:, 6:] / shear
+        return replace(self, stiffness=law[:6, :6], shear=shear, shear_form=form, loss=loss)
+
     @cached_property
     def _mean(self) -> NDArray:
         return over_directions(self.stiffness)
@@ -113,6 +121,20 @@ class Section:
     @property
     def mass(self) -> float:
         return self.inertia[0]
+
+    @property
+    def hinge_compliances(self) -> NDArray:
+        """Of a unit length, in bending, shear, stretching and sliding, each by itself.
+
+        Each is a matrix on the forces across a cut: its pull, its slide, its moment and its shear.
+        """
+        forces = np.array([[-self.neutral_axis, 0, 1, 0], *np.eye(4)[[3, 0, 1]]])
+        stiffness = np.array([self.bending_stiffness, self.shear, *self._mean[[0, 2], [0, 2]]])
+        return forces[:, None] * forces[..., None] / stiffness[:, None, None]
+
+    @property
+    def neutral_axis(self) -> float:
+        return self._mean[0, 3] / self._mean[0, 0]
 
     @property
     def bending_stiffness(self) -> float:
@@ -204,6 +226,25 @@ def over_directions(stiffness: NDArray) -> NDArray:
     like, unlike = blocks[:, 0, :, 0] + blocks[:, 1, :, 1], blocks[:, 0, :, 1] + blocks[:, 1, :, 0]
     areal, shear = (like + unlike) / 4, (like - unlike + 4 * blocks[:, 2, :, 2]) / 8
     return np.kron(areal, plane_stress(1)) + np.kron(shear, plane_stress(-1))
+
+
+def section_turning(angle: float) -> NDArray:
+    """From a section's strains to those in turned axes."""
+    strain = strain_turning(angle)
+    turn = np.pad(np.kron(np.eye(2), strain[PLANE_STRAINS][:, PLANE_STRAINS]), (0, 2))
+    turn[6:, 6:] = strain[SHEAR_STRAINS][:, SHEAR_STRAINS]
+    return turn
+
+
+def block_change(section: Section, values: NDArray, axes: NDArray) -> NDArray:
+    """Of the strains, that alters stretching, bending and shear each by itself.
+
+    The 6, 6 and 3 values are relative, and apply to the strains that `axes` makes of a section's.
+    """
+    change, back = np.zeros((8, 8)), np.linalg.inv(axes)
+    change[np.nonzero(np.triu(np.kron(np.eye(3), np.ones((3, 3))))[:8, :8])] = values / 2
+    root = np.sqrt(np.diag(back.T @ section.law @ back))
+    return np.eye(8) + back @ ((change + change.T) * root / root[:, None]) @ axes
 
 
 def least_loss(laws: NDArray) -> float:

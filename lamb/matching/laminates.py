@@ -15,11 +15,10 @@ from lamb.matching.isotropic import ANGLES, Match, in_plane_change
 from lamb.modes.curves import Mode
 from lamb.modes.waves import Waves, felt_of
 from lamb.plate.assembly import Contraction
-from lamb.sections import PLANE_STRAINS, SHEAR_STRAINS, Section
+from lamb.sections import Section, block_change, section_turning
 from lamb.stencil.grid import Grid, felt_along
 from lamb.stencil.terms import mean_sharpening, split
 from platecore import Piezo
-from platecore.laminates import strain_turning
 from platecore.transducers import Transducer
 
 _NORMAL_FIRST = [0, 1, 3, 4, 2, 5]
@@ -80,24 +79,8 @@ class _Fit:
     values: NDArray  # all are 0 for no change
 
     def adjusted(self, section: Section) -> Section:
-        start = self.waves.angles[0]
-        # The changes are in the axes of the first ply.
-        turn = _turning(start)
-        change = np.zeros((8, 8))
-        for first, size, values in zip(
-            (0, 3, 6), (3, 3, 2), np.split(self.values[:15], [6, 12]), strict=True
-        ):
-            block = np.zeros((size, size))
-            block[np.triu_indices(size)] = values
-            change[first : first + size, first : first + size] = (block + block.T) / 2
-        root = np.sqrt(
-            np.diag(np.linalg.inv(turn).T @ self.waves.section.law @ np.linalg.inv(turn))
-        )
-        change = np.eye(8) + np.linalg.inv(turn) @ (change * root / root[:, None]) @ turn
-        law = change.T @ section.law @ change
-        shear, loss = np.trace(law[6:, 6:]) / 2, change.T @ section.loss @ change
-        form = law[6:, 6:] / shear
-        return replace(section, stiffness=law[:6, :6], shear=shear, shear_form=form, loss=loss)
+        axes = section_turning(self.waves.angles[0])  # the first ply's
+        return section.strained(block_change(self.waves.section, self.values[:15], axes))
 
     @property
     def spring(self) -> Contraction:
@@ -157,14 +140,6 @@ def _fitted(waves: Waves) -> _Fit:
         return np.concatenate([part.ravel() for part in parts])
 
     return _Fit(waves, least_squares(residual, np.zeros(16), x_scale=0.05, max_nfev=6).x)
-
-
-def _turning(angle: float) -> NDArray:
-    """From a section's strains to those in turned axes."""
-    strain = strain_turning(angle)
-    turn = np.pad(np.kron(np.eye(2), strain[PLANE_STRAINS][:, PLANE_STRAINS]), (0, 2))
-    turn[6:, 6:] = strain[SHEAR_STRAINS][:, SHEAR_STRAINS]
-    return turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,6 +230,11 @@ def _coupling(fit: _Fit, transducer: Transducer) -> tuple[NDArray, dict[str, NDA
         name: np.sqrt(np.mean((felt @ factors - wanted) ** 2, axis=0))
         for name, (felt, wanted) in shares.items()
     }
+
+
+def as_modelled(section: Section, waves: Waves) -> Section:
+    """What the plate model makes of a section on a very fine grid."""
+    return _fitted(waves).adjusted(section) if waves.directions else section
 
 
 def plate_holds(waves: Waves) -> bool:

@@ -1,6 +1,6 @@
 """The body that the grid models: an outline, the sections over it, and its supports."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,6 +17,23 @@ from platecore.defects import Defect
 class Region(NamedTuple):
     geometry: shapely.Geometry
     section: Section
+
+
+class Hinge(NamedTuple):
+    """What the corners of a step give, as so many metres of the section on its thinner side."""
+
+    bending: float
+    shear: float
+    stretching: float
+    sliding: float
+
+
+class Hinged(NamedTuple):
+    """A step with a hinge all round it, and a correction of each section that it is part of."""
+
+    step: Thinning | Attachment | Stiffener
+    hinge: Hinge
+    corrected: Callable[[Section], Section]
 
 
 class Support(NamedTuple):
@@ -54,6 +71,7 @@ class Body:
     supports: tuple[Support, ...] = ()  # anticlockwise
     slits: tuple[Slit, ...] = ()
     stacks: tuple[Stack, ...] = ()  # the bare plate's first
+    hinges: tuple[tuple[shapely.Polygon, Hinge], ...] = ()  # along these outlines
 
     @property
     def sections(self) -> tuple[Section, ...]:
@@ -113,7 +131,7 @@ def _extended_sides(plate: Plate, depth: float) -> list[tuple[NDArray, str]]:
 
 def plate_body(
     plate: Plate,
-    features: Sequence[Defect | Stiffener | Region],
+    features: Sequence[Defect | Stiffener | Region | Hinged],
     shear_factor: float,
     absorber_depth: float = 0.0,
 ) -> Body:
@@ -133,21 +151,29 @@ def plate_body(
     bare = Section.of(layers, shear_factor)
 
     stacks = [Stack(solid, layers, bare.faces[0])]
+    steps = [f.step if isinstance(f, Hinged) else f for f in features]
     # Material is lost before anything is bonded on, whatever the order in the study.
-    for feature in sorted(features, key=lambda f: not isinstance(f, Thinning)):
-        if isinstance(feature, Thinning | Attachment | Stiffener):
-            geometry = _running_on(feature, plate, absorber_depth).geometry
-            stacks = _overlaid(stacks, geometry, feature, plate)
+    for step in sorted(steps, key=lambda f: not isinstance(f, Thinning)):
+        if isinstance(step, Thinning | Attachment | Stiffener):
+            geometry = _running_on(step, plate, absorber_depth).geometry
+            stacks = _overlaid(stacks, geometry, step, plate)
     regions = [Region(s.geometry, Section.of(s.layers, shear_factor, s.bottom)) for s in stacks[1:]]
+    hinges = []
+    for step, hinge, corrected in (f for f in features if isinstance(f, Hinged)):
+        hinges.append((geometry := _running_on(step, plate, absorber_depth).geometry, hinge))
+        regions = [
+            Region(area, corrected(own) if (area & geometry).area > area.area / 2 else own)
+            for area, own in regions
+        ]
     for feature in features:
         if isinstance(feature, SectionRegion | Region):
             regions = [Region(r.geometry - feature.geometry, r.section) for r in regions]
             section = feature.section if isinstance(feature, Region) else _given(feature, bare)
             regions.append(Region(feature.geometry & solid, section))
     regions = [Region(areas(r.geometry), r.section) for r in regions if r.geometry.area > 0]
-    through = (f for f in features if isinstance(f, Hole) or (isinstance(f, Crack) and not f.depth))
+    through = (f for f in steps if isinstance(f, Hole) or (isinstance(f, Crack) and not f.depth))
     slits = tuple(filter(None, map(slit_of, through)))
-    return Body(solid, bare, tuple(regions), supports, slits, tuple(stacks))
+    return Body(solid, bare, tuple(regions), supports, slits, tuple(stacks), tuple(hinges))
 
 
 def slit_of(feature: Crack | Hole | Thinning) -> Slit | None:
@@ -189,11 +215,11 @@ def _overlaid(
     covered = []
     for stack in stacks:
         if (common := areas(stack.geometry & geometry)).area > 0:
-            covered.append(Stack(common, *_altered(stack, feature, plate)))
+            covered.append(Stack(common, *altered(stack, feature, plate)))
     return [s._replace(geometry=s.geometry - geometry) for s in stacks] + covered
 
 
-def _altered(
+def altered(
     stack: Stack, feature: Thinning | Attachment | Stiffener, plate: Plate
 ) -> tuple[tuple[Layer, ...], float]:
     """The layers and the bottom of a stack under a feature."""

@@ -7,6 +7,7 @@ import shapely
 from numpy.typing import NDArray
 
 from lamb.plate.body import Body
+from lamb.plate.hinges import Springs, springs
 from lamb.plate.pieces import Band
 from lamb.plate.raster import rasterised
 from lamb.sections import Section
@@ -44,12 +45,14 @@ class _Boxes(NamedTuple):
     series: NDArray  # the same, as they count for compliance across the interface
     normal: NDArray
     length: NDArray  # of the interface within the box, in cells
+    hinges: Springs
 
 
 def mixture(body: Body, band: Band, lattice: int) -> Mixture:
     sections, grid = body.sections, band.grid
     kind = np.zeros(grid.size, np.int32)
-    boxes = _boxes(body, grid, lattice, band.share[lattice], kind)
+    hinges = springs(body, grid, lattice, band.share[lattice])
+    boxes = _boxes(body, grid, lattice, band.share[lattice], kind, hinges)
     # An empty box by the outline still holds unknowns, which belong to the solid next to it.
     empty = band.core[band.share[lattice][band.core] == 0]
     for number, region in enumerate(body.regions, 1):
@@ -61,21 +64,26 @@ def mixture(body: Body, band: Band, lattice: int) -> Mixture:
         return np.concatenate([values, np.tensordot(boxes.shares, values, 1)])
 
     stiffness, shear = (np.array([getattr(s, a) for s in sections]) for a in ("stiffness", "shear"))
-    across = boxes.normal[:, 0 if lattice == X_FACE else 1] ** 2
+    axis = X if lattice == X_FACE else Y
+    across, forms = boxes.normal[:, axis] ** 2, with_means([s.shear_form for s in sections])
+    give = 1 / _mixed_shear(boxes.shares, shear, across)
+    # So shared between the two lattices, a hinge gives as much to a force across it at any angle.
+    slant = across / (across**2 + (1 - across) ** 2)
+    give += boxes.hinges.shear * slant * forms[len(sections) :, axis, axis]
     return Mixture(
         kind,
         boxes.site,
         np.concatenate([stiffness, _laminated(stiffness, shear, boxes, grid.mean_cell)]),
-        np.concatenate([shear, _mixed_shear(boxes.shares, shear, across)]),
+        np.concatenate([shear, 1 / give]),
         with_means([s.inertia for s in sections]),
         with_means([s.loss_factor for s in sections]),
         with_means([s.thickness for s in sections]),
-        with_means([s.shear_form for s in sections]),
+        forms,
         with_means([s.mean_loss for s in sections]),
     )
 
 
-def _boxes(body: Body, grid: Grid, lattice: int, solid: NDArray, kind: NDArray) -> _Boxes:
+def _boxes(body: Body, grid: Grid, lattice: int, solid: NDArray, kind: NDArray, hinges: Springs) -> _Boxes:
     """Also marks in `kind` the sites that each region covers."""
     rasters = []
     for number, region in enumerate(body.regions, 1):
@@ -84,7 +92,7 @@ def _boxes(body: Body, grid: Grid, lattice: int, solid: NDArray, kind: NDArray) 
         near = grid.near(raster.cut, 1)
         near = near[solid[near] > 0]
         rasters.append((near, raster._replace(share=raster.share[near] / solid[near])))
-    site = np.unique(np.concatenate([np.zeros(0, int), *(near for near, _ in rasters)]))
+    site = np.unique(np.concatenate([hinges.site, *(near for near, _ in rasters)]))
     shares = np.eye(len(body.sections))[kind[site]]
     for number, (near, raster) in enumerate(rasters, 1):
         shares[np.searchsorted(site, near), number] = raster.share
@@ -120,10 +128,11 @@ def _boxes(body: Body, grid: Grid, lattice: int, solid: NDArray, kind: NDArray) 
         series[:, softer] += lacking
         series[:, stiffer] -= lacking
     mixed = ((shares > 0).sum(axis=1) > 1) | (series != shares).any(axis=1) | (length > 0)
-    kind[site] = shares.argmax(axis=1)
-    angle = np.angle(turn[mixed]) / 2
+    mixed |= np.isin(site, hinges.site)
+    kind[site], hinges = shares.argmax(axis=1), hinges.summed(site[mixed])
+    angle = np.angle(turn[mixed] + 1e-2 * hinges.turn) / 2
     normal = np.stack([np.cos(angle), np.sin(angle)], axis=1)
-    return _Boxes(site[mixed], shares[mixed], series[mixed], normal, length[mixed])
+    return _Boxes(site[mixed], shares[mixed], series[mixed], normal, length[mixed], hinges)
 
 
 def _stiffer(bare: Section, other: Section) -> int:
@@ -149,7 +158,7 @@ def _laminated(stiffness: NDArray, shear: NDArray, boxes: _Boxes, cell: float) -
     )
     jumps = np.zeros((len(x), 6, 3))
     jumps[:, :3, 0], jumps[:, :3, 1], jumps[:, 3:, 2] = across, sliding, across
-    law, pull, give = np.zeros((len(x), 6, 6)), np.zeros_like(jumps), np.zeros((len(x), 3, 3))
+    law, pull, give = np.zeros((len(x), 6, 6)), np.zeros_like(jumps), boxes.hinges.give.copy()
     for own, share, series in zip(stiffness, boxes.shares.T, boxes.series.T, strict=True):
         rows = np.flatnonzero((share != 0) | (series != 0))
         traction = own @ jumps[rows]

@@ -18,7 +18,7 @@ class Raster(NamedTuple):
 
 def rasterised(geometry: shapely.Geometry, grid: Grid, lattice: int) -> Raster:
     """By Green's theorem, from the outline alone. The geometry lies within the grid."""
-    start, end = (grid.index(lattice, points) + 0.5 for points in _sides(geometry))
+    start, end = (grid.index(lattice, points) + 0.5 for points in sides(geometry))
     middle, span = _split_at_boxes(start, end)
     column, row = np.floor(middle).astype(int).T
     sites, local = row * grid.shape[1] + column, middle % 1 - 0.5
@@ -37,7 +37,7 @@ def rasterised(geometry: shapely.Geometry, grid: Grid, lattice: int) -> Raster:
     return Raster(steps, cut, moments, normals)
 
 
-def _sides(geometry: shapely.Geometry) -> tuple[NDArray, NDArray]:
+def sides(geometry: shapely.Geometry) -> tuple[NDArray, NDArray]:
     """The starts and ends of all sides, with the inside on their left."""
     rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(geometry)))
     points, ring = shapely.get_coordinates(rings, return_index=True)

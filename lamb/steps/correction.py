@@ -1,9 +1,13 @@
-"""The changes that turn plate theory's own disc into the equivalent of a thick step."""
+"""The changes that turn plate theory's own section into the equivalent of a thick step."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.linalg import block_diag
+
+from lamb.sections import Section
 
 _AREAL = np.outer([1, 1, 0], [1, 1, 0]) / 2  # picks the strain that is alike in all directions
 
@@ -24,6 +28,17 @@ class Correction(NamedTuple):
     sliding: float = 0.0
     neutral_axis: float = 0.0  # how far it moves up
     centre_of_mass: float = 0.0
+
+    def of(self, section: Section, thickness: float) -> Section:
+        (law,), (factor,), (inertia,) = corrected(
+            section.stiffness + 1j * section.loss[:6, :6],
+            1.0,
+            section.inertia,
+            np.array([self]),
+            thickness,
+        )
+        shear, loss = factor * section.shear, block_diag(law.imag, factor * section.loss[6:, 6:])
+        return replace(section, stiffness=law.real, shear=shear, inertia=inertia, loss=loss)
 
 
 def rim_radius(radius: float, shift: ArrayLike, thickness: float) -> NDArray:

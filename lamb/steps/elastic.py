@@ -5,7 +5,6 @@ the radius, and finite elements through the thickness, so only the rim itself ha
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,11 +12,8 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from lamb.scattering.cylinders import Law, Medium, principal_waves, rim_waves
-from lamb.steps.line import Line, graded
+from lamb.steps.line import Line, through_step
 from lamb.steps.stacks import Stack, Step
-
-_FINEST = 0.08  # of a sheet or the radius: stress is singular in a corner
-_GROWTH = 13
 
 
 class Solid(NamedTuple):
@@ -51,20 +47,8 @@ class Solid(NamedTuple):
 
 
 def rim_mesh(plate: Stack, inside: Sequence[Stack], radius: float) -> Line:
-    """Fine towards the heights at which one stack ends within another."""
-    stacks = [plate, *inside]
-    levels = np.unique(np.round([sheet[:2] for stack in stacks for sheet in stack], 9))
-    faces = np.array([(stack[0].bottom, stack[-1].top) for stack in stacks])
-    corners = [z for z in faces.flat if levels[0] + 1e-8 < z < levels[-1] - 1e-8]
-    finest = _FINEST * min(radius, *np.diff(faces).flat, *np.diff(np.unique(faces.round(8))))
-    edges = [levels]
-    for low, high in pairwise(levels):
-        ends = [end for end in (low, high) if np.isclose(corners, end, 0, 1e-8).any()]
-        for end in ends:
-            steps = graded((high - low) / len(ends), finest, _GROWTH)
-            edges.append(end + steps * np.sign(low + high - 2 * end))
-    merged = np.sort(np.concatenate(edges))
-    return Line(merged[np.diff(merged, prepend=-np.inf) > 1e-7])
+    levels = [np.array([stack[0].bottom, *(s.top for s in stack)]) for stack in (plate, *inside)]
+    return Line(through_step(levels, radius))
 
 
 def elastic_t_matrix(step: Step, plate: Medium, k: NDArray, omega: NDArray, count: int) -> NDArray:

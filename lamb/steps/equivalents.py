@@ -1,27 +1,28 @@
-"""What the plate model takes in place of a round attachment, thinning or delamination.
+"""What the plate model takes in place of a stiffener, attachment, thinning or delamination.
 
-Its equivalent is a disc whose radius and section are fitted to three-dimensional elasticity.
+A round one's equivalent is a disc whose radius and section are fitted to three-dimensional
+elasticity. Any other keeps its outline, and is hinged along it.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from scipy.linalg import block_diag
 
 from lamb.modes.curves import plate_layers
 from lamb.modes.waves import Waves
-from lamb.plate.body import Region, areas, plate_body
+from lamb.plate.body import Hinged, Region, areas, plate_body
 from lamb.scattering.cylinders import Medium
 from lamb.sections import Section
-from lamb.steps.correction import corrected, rim_radius
+from lamb.steps.band import Band
+from lamb.steps.correction import rim_radius
 from lamb.steps.elastic import elastic_t_matrix
-from lamb.steps.fit import Band, fitted
+from lamb.steps.fit import fitted
+from lamb.steps.hinges import hinged
 from lamb.steps.stacks import Round, Step, Units, rounded
 from platecore import Attachment, Crack, Delamination, Hole, InputError, Plate, Stiffener, Thinning
 from platecore.defects import Defect
@@ -31,7 +32,6 @@ from platecore.units import place
 
 ROUGH = 0.07  # the error of an equivalent past which elasticity itself is worth its cost
 _STEP = 0.2  # of the wave scattered by a step as high as the plate is thick
-_NARROW = 2.7  # times a bar's height over its width: the factor on that, where over 1
 _FAINT = 0.03  # a lower step scatters less than the fit resolves, and has no corners to speak of
 _LATTICE = 0.05
 _FINE = 0.01  # for a delamination, whose correction is all that scatters
@@ -79,13 +79,13 @@ def exact_t_matrix(
 
 def equivalents(
     plate: Plate, features: Sequence[Feature], waves: Waves
-) -> tuple[Feature | Region, ...]:
+) -> tuple[Feature | Region | Hinged, ...]:
     """The features as the plate model should take them.
 
     Where one overlaps another, plate theory stacks the two as they are. So a feature stays the
     same, outside the overlap, with and without the other.
     """
-    modelled: list[Feature | Region] = []
+    modelled: list[Feature | Region | Hinged] = []
     for feature, overlap in zip(features, _overlaps(features), strict=True):
         if isinstance(feature, Delamination) and (overlap.area or not feature.diameter):
             raise InputError(
@@ -94,7 +94,7 @@ def equivalents(
                 "solver.model",
             )
         if not (isinstance(feature, Round) and feature.diameter):
-            modelled.append(feature)
+            modelled.append(_hinged(plate, feature, waves)[0])
             continue
         common = areas(feature.geometry & overlap)
         if common.area > 0.98 * feature.geometry.area:
@@ -112,16 +112,23 @@ def step_error(plate: Plate, features: Sequence[Feature], waves: Waves) -> float
     """Of the wave that the worst of these scatters, against three-dimensional elasticity."""
     errors = [0.0]
     for feature, overlap in zip(features, _overlaps(features), strict=True):
-        plain = 1.0
         if isinstance(feature, Round) and feature.diameter:
             errors.append(equivalent(plate, feature, waves).error)
-            plain = math.sqrt((feature.geometry & overlap).area / feature.geometry.area)
-        if isinstance(feature, Stiffener):  # all of a narrow bar is corner
-            narrowness = _NARROW * feature.thickness / feature.width
-            plain = max(narrowness * waves.section.haste**1.5, 1)
+        else:
+            errors.append(_hinged(plate, feature, waves)[1])
         if isinstance(feature, Attachment | Stiffener | Thinning):
-            errors.append(min(plain * _STEP * min(_height(plate, feature), 1) ** 0.5, 1))
+            share = (feature.geometry & overlap).area / feature.geometry.area
+            errors.append(_STEP * math.sqrt(share * min(_height(plate, feature), 1)))
     return max(errors)
+
+
+def _hinged(plate: Plate, feature: Feature, waves: Waves) -> tuple[Feature | Hinged, float]:
+    """With its hinge if it is a step that needs one, and its error."""
+    if not isinstance(feature, Attachment | Stiffener | Thinning):
+        return feature, 0
+    if (height := _height(plate, feature)) < _FAINT:
+        return feature, _STEP * height**0.5
+    return hinged(plate, feature, waves)
 
 
 def _height(plate: Plate, step: Attachment | Stiffener | Thinning) -> float:
@@ -149,24 +156,13 @@ def _equivalent(plate: Plate, feature: Round, waves: Waves) -> Equivalent:
     cool = plate.model_copy(update={"temperature": ROOM_TEMPERATURE})
     is_split = isinstance(feature, Delamination)
     lattice = _FINE if is_split else _LATTICE
-    mean = np.average(waves.omega, weights=waves.energy)
-    spread = np.sqrt(np.average((waves.omega / mean - 1) ** 2, weights=waves.energy))
+    mean, spread = Band.of(waves)
     omega = max(mean / Units.of(plate_layers(cool)).omega, _LEAST_OMEGA)
-    band = Band(rounded(omega, 1.6 * lattice), rounded(min(spread, 0.45), 0.3))
+    band = Band(rounded(omega, 1.6 * lattice), rounded(spread, 0.3))
     fit = fitted(Step.of(cool, feature, lattice), band)
 
     plain = waves.section if is_split else plain_section(plate, feature, waves)
-    (law,), (factor,), (inertia,) = corrected(
-        plain.stiffness + 1j * plain.loss[:6, :6],
-        1.0,
-        plain.inertia,
-        np.array([fit.correction]),
-        plate.thickness,
-    )
-    loss = block_diag(law.imag, factor * plain.loss[6:, 6:])
-    section = replace(
-        plain, stiffness=law.real, shear=factor * plain.shear, inertia=inertia, loss=loss
-    )
+    section = fit.correction.of(plain, plate.thickness)
     radius = rim_radius((feature.diameter or 0) / 2, fit.correction.radius, plate.thickness)
     # The correction is for a rounded shape, and a mean over directions.
     share = math.hypot(lattice, _ANISOTROPY * (max(plain.haste, waves.section.haste) - 1))

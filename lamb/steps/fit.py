@@ -17,22 +17,15 @@ from lamb.scattering.cylinders import (
     t_matrix,
 )
 from lamb.sections import shear_for_wave
+from lamb.steps.band import DAMPING, WEIGHTS, Band
 from lamb.steps.correction import Correction, corrected, rim_radius
 from lamb.steps.elastic import Solid, elastic_t_matrix, rim_mesh
 from lamb.steps.stacks import Stack, Step, section_of
 
-_SAMPLES = np.array([-1.5, -0.5, 0.5, 1.5])  # of the band, in standard deviations
-_WEIGHTS = np.array([0.14, 0.36, 0.36, 0.14])
-_DAMPING = 0.03  # a record of a few dozen cycles cannot tell a sharper resonance
 _CONVERSIONS = np.array([[1, 0.12], [0.12, 0.12]])  # how much each counts, between A0 and S0
 _FLOOR = 0.07  # of the mean amplitude: in quieter directions the error counts no further
 # The error that is worth a change by a factor of e. Shear and inertia set the time step.
 _PRIOR = 1e-3 * np.array(Correction(2, 4, 4, 6, 8, 12, 12, 8, 8, 8))
-
-
-class Band(NamedTuple):
-    omega: float  # in the plate's own units
-    spread: float  # its standard deviation, relative to that
 
 
 class Fit(NamedTuple):
@@ -54,11 +47,11 @@ def fitted(step: Step, band: Band) -> Fit:
 @dataclass(frozen=True)
 class _Problem:
     step: Step
-    band: Band
+    band: Band  # in the plate's own units
 
     @cached_property
     def omega(self) -> NDArray:
-        return self.band.omega * (1 + self.band.spread * _SAMPLES + 1j * _DAMPING)
+        return self.band.samples + 1j * DAMPING * self.band.omega
 
     @cached_property
     def _shear_factor(self) -> float:
@@ -85,7 +78,7 @@ class _Problem:
         omega = np.tile(self.omega, len(values))
         contraction = np.mean([sheet.contraction for sheet in self.step.plate])
         contracting = contraction**2 * min(stack[-1].top - stack[0].bottom, 1) ** 3 / 12
-        stiffness, shears, inertia = (part.repeat(len(_SAMPLES), axis=0) for part in parts)
+        stiffness, shears, inertia = (part.repeat(len(WEIGHTS), axis=0) for part in parts)
         return Medium.of(Law.of_plate(stiffness, shears, inertia, contracting * omega**2), omega)
 
     @cached_property
@@ -118,16 +111,16 @@ class _Problem:
     @cached_property
     def _weights(self) -> NDArray:
         """They make each direction's error relative to its own signal."""
-        power = np.tensordot(_WEIGHTS, abs(self.exact) ** 2, 1)
+        power = np.tensordot(WEIGHTS, abs(self.exact) ** 2, 1)
         mean = power.mean(axis=0)
         power = power + _FLOOR**2 * mean + _FLOOR**2 * mean[0, 0] * (_CONVERSIONS < 1)
-        return _CONVERSIONS * np.sqrt(_WEIGHTS[:, None, None, None] / power / len(power))
+        return _CONVERSIONS * np.sqrt(WEIGHTS[:, None, None, None] / power / len(power))
 
     def misses(self, values: NDArray) -> NDArray:
         """For each row of corrections, [row, frequency, direction, out, in]."""
         step, rows = self.step, len(values)
         plate = Medium(*(np.concatenate([part] * rows) for part in self._plate))
-        radius = rim_radius(step.radius, values[:, 0], 1.0).repeat(len(_SAMPLES))
+        radius = rim_radius(step.radius, values[:, 0], 1.0).repeat(len(WEIGHTS))
         matrix = t_matrix(plate, self._medium(step.whole, values), radius, self._count)
         pattern = self._pattern(plate, matrix, radius)
         return (pattern.reshape(rows, *self.exact.shape) - self.exact) * self._weights

@@ -1,0 +1,64 @@
+"""Spreads the hinges along steps over the boxes of a lattice."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from lamb.plate.body import Body
+from lamb.plate.raster import sides
+from lamb.stencil.grid import Grid, X, Y
+
+_NUDGE = 1e-3  # of a cell: how far to either side of a hinge its sections are looked up
+
+
+class Springs(NamedTuple):
+    """The compliances that hinges add in series to the boxes at some sites."""
+
+    site: NDArray
+    give: NDArray  # to stretching, sliding and bending across the hinge, [site, 3, 3]
+    shear: NDArray
+    turn: NDArray  # the normal squared, as a complex number, times the length in cells
+
+    def summed(self, sites: NDArray) -> Self:
+        """With one entry for each of these rising sites, which include its own."""
+        totals = [np.zeros((len(sites), *part.shape[1:]), part.dtype) for part in self[1:]]
+        for total, part in zip(totals, self[1:], strict=True):
+            np.add.at(total, np.searchsorted(sites, self.site), part)
+        return type(self)(sites, *totals)
+
+
+def springs(body: Body, grid: Grid, lattice: int, solid: NDArray) -> Springs:
+    """`solid` is the share of each site's box. A piece of hinge goes to the four sites round it."""
+    cell, outlines = grid.mean_cell, [outline for outline, _ in body.hinges]
+    pieces = [np.stack(sides(shapely.segmentize(o, cell / 4))) @ [1, 1j] for o in outlines]
+    start, end = np.hstack([np.zeros((2, 0), complex), *pieces])
+    lengths = np.repeat([h for _, h in body.hinges], [len(p.T) for p in pieces], 0).reshape(-1, 4)
+    middle, normal = (start + end) / 2, 1j * np.sign(end - start)
+    beside = middle + _NUDGE * cell * np.array([[-1], [1]]) * normal
+    kept = shapely.contains_xy(body.solid, beside.real, beside.imag).all(axis=0)
+    give, shear = _compliances(body, beside[:, kept], lengths[kept])
+
+    column, row = grid.index(lattice, middle[kept, None].view(float)).T
+    first = row.astype(int) * grid.stride(Y) + column.astype(int)
+    site = first + np.array([[0, grid.stride(X)], [grid.stride(Y), grid.stride(Y) + 1]])[..., None]
+    weight = np.array([1 - row % 1, row % 1])[:, None] * [1 - column % 1, column % 1]
+    weight *= abs(end - start)[kept] / cell**2 / (weight * solid[site]).sum(axis=(0, 1)).clip(0.25)
+    *_, piece = used = np.nonzero((solid[site] > 0) & (weight > 0))
+    weight, turn = weight[used], cell * normal[kept][piece] ** 2
+    return Springs(
+        site[used], weight[:, None, None] * give[piece], weight * shear[piece], weight * turn
+    )
+
+
+def _compliances(body: Body, beside: NDArray, lengths: NDArray) -> tuple[NDArray, NDArray]:
+    """Of a unit length of hinge, given the points x + iy on its two sides."""
+    kinds = np.zeros(beside.shape, int)
+    for number, region in enumerate(body.regions, 1):
+        kinds[shapely.intersects_xy(region.geometry, beside.real, beside.imag)] = number
+    thickness = np.array([section.thickness for section in body.sections])[kinds]
+    thinner = np.where(thickness[0] < thickness[1], *kinds)
+    gives = np.array([section.hinge_compliances for section in body.sections])[thinner]
+    give = np.einsum("ph,phij->pij", lengths, gives)
+    return give[:, :3, :3], give[:, 3, 3]
