@@ -41,6 +41,10 @@ def springs(body: Body, grid: Grid, lattice: int, solid: NDArray) -> Springs:
     give, shear = _compliances(body, beside[:, kept], lengths[kept])
 
     column, row = grid.index(lattice, middle[kept, None].view(float)).T
+    # A moment is read between two centres, which stresses the hinge as a shear force would.
+    x, y = (np.array([column, row]) + 0.5) % 1
+    across = normal[kept].real ** 2
+    shear -= give[:, 2, 2] * cell**2 * (across * x * (1 - x) + (1 - across) * y * (1 - y))
     first = row.astype(int) * grid.stride(Y) + column.astype(int)
     site = first + np.array([[0, grid.stride(X)], [grid.stride(Y), grid.stride(Y) + 1]])[..., None]
     weight = np.array([1 - row % 1, row % 1])[:, None] * [1 - column % 1, column % 1]

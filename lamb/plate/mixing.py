@@ -69,7 +69,7 @@ def mixture(body: Body, band: Band, lattice: int) -> Mixture:
     give = 1 / _mixed_shear(boxes.shares, shear, across)
     # So shared between the two lattices, a hinge gives as much to a force across it at any angle.
     slant = across / (across**2 + (1 - across) ** 2)
-    give += boxes.hinges.shear * slant * forms[len(sections) :, axis, axis]
+    give += np.maximum(boxes.hinges.shear * slant * forms[len(sections) :, axis, axis], -0.3 * give)
     return Mixture(
         kind,
         boxes.site,
@@ -136,9 +136,9 @@ def _boxes(body: Body, grid: Grid, lattice: int, solid: NDArray, kind: NDArray, 
 
 
 def _stiffer(bare: Section, other: Section) -> int:
-    """1 if the other section is stiffer in every way, -1 if softer in every way, else 0."""
+    """1 if the other section is much softer in no way, -1 if much stiffer in none, else 0."""
     ratios = np.linalg.eigvals(np.linalg.solve(bare.stiffness, other.stiffness)).real
-    return int(ratios.min() > 0.99) - int(ratios.max() < 1.01)
+    return int(ratios.min() > 0.8) - int(ratios.max() < 1.25)
 
 
 def _mixed_shear(shares: NDArray, shear: NDArray, across: NDArray | float) -> NDArray:
@@ -169,35 +169,50 @@ def _laminated(stiffness: NDArray, shear: NDArray, boxes: _Boxes, cell: float) -
     law += pull @ np.linalg.solve(give, pull.mT)
 
     # The twist jumps only within a boundary layer, so its stiffness is fitted instead.
-    slide, twist = jumps[..., 1:2], np.concatenate([0 * sliding, sliding], axis=1)[..., None]
-    twist = twist - slide * (slide.mT @ law @ twist) / (slide.mT @ law @ slide)
-    moments, energy = law @ twist, twist.mT @ law @ twist
-    change = (boxes.length * _twist_change(stiffness, shear, boxes.shares, cell))[:, None, None]
-    return law + np.clip(change / energy, -0.9, 1) * moments @ moments.mT / energy
+    strains = np.stack([jumps[..., 1], np.roll(jumps[..., 1], 3, axis=1)], axis=2)
+    pair = np.argsort(-boxes.shares, axis=1)[:, [0, min(1, len(shear) - 1)]]
+    share = np.take_along_axis(boxes.shares, pair, 1)
+    sides = strains.mT[:, None] @ stiffness[pair] @ strains[:, None]
+    changes = _layer_changes(sides, shear[pair], share / share.sum(axis=1)[:, None], cell)
+    changes *= boxes.length * (share[:, 1] > 0)
+    parts = _parts(plain := strains.mT @ law @ strains)
+    changes[::2] = changes[::2].clip(parts[::2] * [[-0.5], [-0.9]], parts[::2])
+    give, height, twist = parts + changes
+    fitted = np.array([[1 / give, height / give], [height / give, twist + height**2 / give]]).T
+    stresses = law @ strains @ np.linalg.inv(plain)
+    return law + stresses @ (fitted - plain) @ stresses.mT
 
 
-def _twist_change(stiffness: NDArray, shear: NDArray, shares: NDArray, cell: float) -> NDArray:
-    """What a cut box needs over the mean twisting stiffness to give the boundary layer's energy.
+def _parts(law: NDArray) -> NDArray:
+    """Of a law on sliding and twist: its give in sliding, the height of that force, its twisting."""
+    (sliding, joint), (_, twist) = np.moveaxis(law, (-2, -1), (0, 1))
+    return np.array([1 / sliding, joint / sliding, twist - joint**2 / sliding])
 
-    On either side, the rows of the grid reduce to one spring on the box's twisting moment.
+
+def _layer_changes(sides: NDArray, shear: NDArray, share: NDArray, cell: float) -> NDArray:
+    """What a cut box needs in each of its `_parts`, to give the boundary layer's energy.
+
+    The layer evens out the twisting moments on its two sides, to which the sliding force adds
+    where it acts at two heights. Each side's rows reduce to one spring on the box's moment.
     """
-    if not len(shares):
-        return np.zeros(0)
-    pair = np.argsort(-shares, axis=1)[:, :2]
-    share = np.take_along_axis(shares, pair, 1)
-    share /= share.sum(axis=1)[:, None]
-    twist = (stiffness[:, 5, 5] - stiffness[:, 2, 5] ** 2 / stiffness[:, 2, 2])[pair]
-    shear = shear[pair]
+    _, height, twist = _parts(sides)
     # The faces half a cell to either side hold this much of their own side's section.
     own = np.minimum(share + 0.5, 1)
     face = _mixed_shear(np.stack([own, 1 - own], -1), np.stack([shear, shear[:, ::-1]], -1), 0)
     spring = 1 / (face * cell + twist / (cell / 2 + np.sqrt(cell**2 / 4 + twist / shear)))
-    mean = (share * twist).sum(axis=1)
-    wanted = mean * cell - np.diff(twist)[:, 0] ** 2 / np.sqrt(twist * shear).sum(axis=1)
-    springs, pull, held = ((spring * twist**power).sum(axis=1) for power in range(3))
-    give = (cell + pull) ** 2 / np.maximum(wanted + held, 1e-6 * held) - springs
-    fitted = cell / np.clip(give, cell / (1.5 * twist.max(axis=1)), 3 * cell / twist.min(axis=1))
-    return (fitted - mean) * (share[:, 1] > 0)
+    layer = np.sqrt(twist * shear).sum(axis=1)
+
+    def held(a: NDArray, b: NDArray) -> NDArray:
+        return (spring * a * b).sum(axis=1) - (np.diff(a) * np.diff(b))[:, 0] / layer
+
+    springs, pull, lever = ((spring * x).sum(axis=1) for x in (1, twist, height))
+    mean_twist, mean_height = ((share * x).sum(axis=1) for x in (twist, height))
+    give = (cell + pull) ** 2 / np.maximum(mean_twist * cell + held(twist, twist), 1e-30) - springs
+    give = np.clip(give, cell / (1.5 * twist.max(axis=1)), 3 * cell / twist.min(axis=1))
+    joint = (mean_height * cell + held(twist, height)) * (give + springs) / (cell + pull)
+    fitted = (joint - lever) / give
+    sliding = (joint**2 / (give + springs) - held(height, height) - give * fitted**2) / cell
+    return np.array([sliding, fitted - mean_height, cell / give - mean_twist])
 
 
 def skew_stiffness(
