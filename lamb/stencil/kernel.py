@@ -23,7 +23,7 @@ from lamb.stencil.lanes import (
     threaded,
 )
 
-LANES_CHECKSUM = 877470996  # see lamb/stencil/lanes.py
+LANES_CHECKSUM = 56946438  # see lamb/stencil/lanes.py
 # An instruction is a row, a shift along it, a weight and a vector. It adds a term to the total if
 # its row is not negative. Otherwise that holds what else to do, with a row: -1 - (8 row + action).
 VARYING, GAIN, KEEP, REMEMBER, LEAP, SKIP, STOP = range(7)
@@ -134,6 +134,7 @@ def _step(
 def advance(
     plan: Plan,
     edge_strain: Runs,
+    edge_law: Runs,
     push: Runs,
     doubles: Runs,
     loads: Runs,
@@ -148,6 +149,6 @@ def advance(
         for thread in prange(len(boxes)):
             box = boxes[thread, 0], boxes[thread, 1], boxes[thread, 2], boxes[thread, 3]
             _step(
-                plan, (edge_strain, push, doubles, loads), drive[step], (newest + step) & 1,
-                np.intp(thread), places[thread], strains[thread], box,
+                plan, (edge_strain, edge_law, push, doubles, loads), drive[step],
+                (newest + step) & 1, np.intp(thread), places[thread], strains[thread], box,
             )  # fmt: skip

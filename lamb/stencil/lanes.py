@@ -140,10 +140,12 @@ def leap(now: NDArray, other: NDArray, at: int, kept: Any, push: Any) -> None:
 
 @inlined
 def _product(runs: Runs, run: Any, values: NDArray) -> Any:
-    total = spread(0.0)
+    # Two totals take turns, so that no term waits for the one before.
+    total, other = spread(0.0), spread(0.0)
     for term in range(runs.starts[run], runs.starts[run + np.uintp(1)]):
-        total = total + load(values, runs.terms[term, 0]) * load(runs.weights, runs.terms[term, 1])
-    return total
+        source, weights = runs.terms[term, 0], runs.terms[term, 1]
+        total, other = other, total + load(values, source) * load(runs.weights, weights)
+    return total + other
 
 
 @inlined
@@ -167,12 +169,14 @@ def step_sparse(
 ) -> None:
     """What a step of a box adds after its sweep: the unknowns past the grid, edges and loads."""
     top, bottom, left, right = box
-    edge_strain, push, doubles, loads = sparse
+    edge_strain, edge_law, push, doubles, loads = sparse
     for run in range(doubles.first[top], doubles.first[bottom]):
         if left <= doubles.column[run] < right:
             kept = load(doubles.weights, doubles.terms[run, 1])
             leap(now, other, doubles.target[run], kept, spread(0.0))
     for run in range(needed[top, 0], needed[bottom - 1, 1]):
         store(strain, edge_strain.target[run], _product(edge_strain, run, now))
+    for run in range(needed[top, 2], needed[bottom - 1, 3]):
+        store(strain, edge_law.target[run], _product(edge_law, run, strain))
     _add_product(push, strain, other, box)
     _add_product(loads, drive, other, box)

@@ -31,17 +31,15 @@ class Term(NamedTuple):
 
 
 class Relaxation(NamedTuple):
-    """A memory that follows a strain. With it, the strain's `loss` acts as i times itself at ω."""
+    """A memory that follows a strain. With `weight` times it, the strain is turned by i at ω."""
 
     rate: float  # the share of the gap that it closes in a step
-    of_strain: float
-    of_memory: float
+    weight: float
 
     @classmethod
     def at(cls, omega: float, time_step: float) -> "Relaxation":
-        rate = omega * time_step
-        lag = rate / (np.exp(1j * rate) - 1 + rate)
-        return cls(rate, float(-lag.real / lag.imag), float(1 / lag.imag))
+        sin, cos = np.sin(omega * time_step), np.cos(omega * time_step)
+        return cls(float(1 + sin - cos), float(-2 * sin / (1 + sin - cos)))
 
 
 class Motion(NamedTuple):
@@ -138,8 +136,8 @@ class Operator:
         now, change, memory = motion
         force = load - self.elastic_force(now, xp)
         if memory:
-            strain, (rate, p, q) = self.strain(now, xp), Relaxation.at(self.omega, time_step)
-            turned = {name: p * strain[name] + q * past for name, past in memory.items()}
+            strain, (rate, weight) = self.strain(now, xp), Relaxation.at(self.omega, time_step)
+            turned = {name: strain[name] + weight * past for name, past in memory.items()}
             force -= self.divergence(times(self.loss, turned), xp)
             memory = {n: past + rate * (strain[n] - past) for n, past in memory.items()}
         push = times(inverse_mass, dict(zip(self.fields, force, strict=True)))

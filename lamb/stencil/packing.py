@@ -46,30 +46,34 @@ class Packing:
         )
         sites = np.concatenate(operator.edge_sites)
         self._slot = LANES * (run + 1) + sites % LANES
-        self.slots = LANES * (len(examples) + 2)
-        strain = operator.edge_strain.tocoo()
-        self.edge_strain = self._runs(
+        half = LANES * (len(examples) + 2)
+        self.slots = 2 * half  # their stresses follow
+        strain, law = operator.edge_strain.tocoo(), operator.edge_law.tocoo()
+        self._edge_strain = self._runs(
             self._slot[strain.row], self.place(strain.col), strain.data, sites[strain.row]
         )
-        self._edge_force = sparse.csr_array(operator.edge_strain.T @ operator.edge_law)
-        self._needed, self.reach = self._needs(strain)
+        self._edge_law = self._runs(
+            half + self._slot[law.row], self._slot[law.col], law.data, sites[law.row]
+        )
+        self._needed, self.reach = self._needs()
 
     def place(self, flat: NDArray) -> NDArray:
         """From a flattened state's numbering to the padded planes."""
         field, unknown = np.divmod(flat.astype(np.int64), self.operator.shape[1])
         return field * self.plane + unknown
 
-    def for_step(self, time_step: float, damped: bool) -> tuple[Any, Runs, Runs, Runs]:
+    def for_step(self, time_step: float, damped: bool) -> tuple[Any, Runs, Runs, Runs, Runs]:
         """The kernel's first arguments."""
-        push = self._pushes(-self._edge_force, time_step, damped)
+        push = self._pushes(sparse.csr_array(-self.operator.edge_strain.T), time_step, damped)
         fields, count = self.operator.shape
         doubles = np.arange(self.operator.grid.size, count)
         kept = np.tile(self._kept(doubles, time_step, damped), fields)
         flat = (count * np.arange(fields)[:, None] + doubles).ravel()
         return (
             self._plan(time_step, damped),
-            self.edge_strain,
-            self._onto_state(push.row, self._slot[push.col], push.data),
+            self._edge_strain,
+            self._edge_law,
+            self._onto_state(push.row, self.slots // 2 + self._slot[push.col], push.data),
             self._onto_state(flat, flat % count % LANES, kept),
         )
 
@@ -143,24 +147,32 @@ class Packing:
             weights=aligned_copy(table[examples]),
         )
 
-    def _needs(self, strain: sparse.coo_array) -> tuple[NDArray, int]:
-        """The runs of edge strains that each row needs, and how many rows away a step looks."""
-        force = self._edge_force.tocoo()
-        row = self._site(force.row) // self._width
-        run = np.searchsorted(self.edge_strain.target, self._slot[force.col], "right") - 1
-        first, end = (
-            np.full(self._height, len(self.edge_strain.target)),
-            np.zeros(self._height, int),
-        )
-        np.minimum.at(first, row, run.clip(0))
-        np.maximum.at(end, row, run + 1)
-        needed = np.minimum.accumulate(first[::-1])[::-1], np.maximum.accumulate(end)
-
-        lowest, highest = np.full(strain.shape[0], self._height), np.zeros(strain.shape[0], int)
-        np.minimum.at(lowest, strain.row, self._site(strain.col) // self._width)
-        np.maximum.at(highest, strain.row, self._site(strain.col) // self._width)
-        reach = np.maximum(row - lowest[force.col], highest[force.col] - row).max(initial=0)
+    def _needs(self) -> tuple[NDArray, int]:
+        """The runs of edge strains and stresses that each row needs, and how far a step looks."""
+        strain, law = self.operator.edge_strain.tocoo(), self.operator.edge_law.tocoo()
+        rows, count = self._site(strain.col) // self._width, len(self._slot)
+        moved = _ranges(strain.row, rows, rows, count)  # the rows that each stress pushes
+        served = _ranges(law.col, *moved[:, law.row], count)  # and each strain, through those
+        needed = []
+        for runs, shift, (low, high) in (
+            (self._edge_strain, 0, served),
+            (self._edge_law, self.slots // 2, moved),
+        ):
+            run = np.searchsorted(runs.target, self._slot + shift, "right")[low <= high] - 1
+            last_row, first_row = high[low <= high], low[low <= high]
+            first = _ranges(last_row, run, run, self._height)[0].clip(0, len(runs.target))
+            end = _ranges(first_row, run, run, self._height)[1] + 1
+            needed += [np.minimum.accumulate(first[::-1])[::-1], np.maximum.accumulate(end)]
+        reach = np.maximum(served[1] - moved[0], moved[1] - served[0]).max(initial=0)
         return np.stack(needed, axis=1).astype(np.uintp), int(reach)
+
+
+def _ranges(keys: NDArray, low: NDArray, high: NDArray, count: int) -> NDArray:
+    """For each key, the least of its `low` and the greatest of its `high`; if none, crossed."""
+    least, greatest = np.full(count, 2**30), np.full(count, -1)
+    np.minimum.at(least, keys, low)
+    np.maximum.at(greatest, keys, high)
+    return np.array([least, greatest])
 
 
 def aligned_copy(values: NDArray) -> NDArray:

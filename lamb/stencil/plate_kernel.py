@@ -24,7 +24,7 @@ from lamb.stencil.lanes import (
     threaded,
 )
 
-LANES_CHECKSUM = 877470996  # see lamb/stencil/lanes.py
+LANES_CHECKSUM = 56946438  # see lamb/stencil/lanes.py
 
 # The table's columns: stiffness between strains, inverse mass times dt², and what damping leaves.
 COLUMNS = (
@@ -60,7 +60,7 @@ class Plan(NamedTuple):
     entry: NDArray  # for each run of eight sites, where its coefficients start in the table
     span: NDArray  # and for how many sites from there on they hold
     coupled_from: int  # entries from here on couple bending to stretching
-    needed: NDArray  # [row, 2]: where the edge strains start for rows from it on, end for up to it
+    needed: NDArray  # [row, 4]: the first edge strain for rows from it on, the end for up to it; stress
 
 
 @inlined
@@ -264,6 +264,7 @@ def _step(
 def advance(
     plan: Plan,
     edge_strain: Runs,
+    edge_law: Runs,
     push: Runs,
     doubles: Runs,
     loads: Runs,
@@ -281,7 +282,7 @@ def advance(
     """Takes one step for each row of `drive`, `depth` at a time, on the bands between the seams.
 
     Each band steps on its own while its rows shrink by `reach` from each seam; then the
-    wedges left at the seams catch up. `push` moves the state by the edge's strains, and `loads`
+    wedges left at the seams catch up. `push` moves the state by the edge's stresses, and `loads`
     by the drive. `doubles` are the unknowns past the grid, weighted by what damping leaves.
     """
     threads, bands = len(rings), len(seams) - 1
@@ -298,7 +299,7 @@ def advance(
                             top, bottom = seams[band] - gap, seams[band] + gap
                         now = (newest + start + step) & 1
                         _step(
-                            plan, (edge_strain, push, doubles, loads), drive[start + step],
+                            plan, (edge_strain, edge_law, push, doubles, loads), drive[start + step],
                             states[now], states[1 - now],
                             rings[thread], strains[thread], (top, bottom, left, right),
                         )  # fmt: skip

@@ -35,13 +35,13 @@ class Sum:
         return self.lead - min(self.wanted_at, default=self.lead) + 1
 
 
-ONE, HALF_STEP_SQUARED, OF_STRAIN, OF_MEMORY, RATE, RETAINED = range(6)
+ONE, HALF_STEP_SQUARED, OF_MEMORY, RATE, RETAINED = range(5)
 
 
 def scales(operator: Operator, time_step: float) -> list[float]:
     """The factors that depend on the time step."""
-    rate, p, q = Relaxation.at(operator.omega, time_step) if operator.loss else (0, 0, 0)
-    return [1, time_step**2 / 2, p, q, rate, 1 - rate]
+    rate, weight = Relaxation.at(operator.omega, time_step) if operator.loss else (0, 0)
+    return [1, time_step**2 / 2, weight, rate, 1 - rate]
 
 
 def memory_of(strain: str) -> str:
@@ -56,10 +56,10 @@ def step_sums(operator: Operator) -> dict[str, Sum]:
         sums[f"next {name}"] = Sum(reads, "memory", memory_of(name))
 
     stress = defaultdict(list)
-    for name, other, values in _both_ways(operator.law):
+    instant = {pair: operator.law.get(pair, 0) + loss for pair, loss in operator.loss.items()}
+    for name, other, values in _both_ways(operator.law | instant):
         stress[name].append(Read(Term(other, varying=values)))
     for name, other, values in _both_ways(operator.loss):
-        stress[name].append(Read(Term(other, varying=values), OF_STRAIN))
         stress[name].append(Read(Term(memory_of(other), varying=values), OF_MEMORY))
     for name, terms in reversed(operator.strains.items()):
         sums[f"stress {name}"] = Sum(stress[name])
