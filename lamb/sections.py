@@ -15,12 +15,33 @@ from platecore import Laminate, Material, Ply
 from platecore.laminates import strain_turning
 
 PLANE_STRAINS, SHEAR_STRAINS = [0, 1, 5], [4, 3]  # of a material: (xx, yy, xy), and (xz, yz)
+MOTIONS = "u", "v", "w", "px", "py"
 _SLICES = 50  # of a layer, for integrals through it
 
 
 class Layer(NamedTuple):
     material: Material | Ply
     thickness: float
+
+
+class Layup(NamedTuple):
+    """Bonded layers, from z = `bottom` up."""
+
+    layers: tuple[Layer, ...]
+    bottom: float
+
+    @property
+    def levels(self) -> NDArray:
+        """The z of each face and interface."""
+        return self.bottom + np.cumsum([0, *(layer.thickness for layer in self.layers)])
+
+    def between(self, low: float, high: float) -> "Layup":
+        levels = self.levels.clip(low, high)
+        left = zip(self.layers, np.diff(levels).tolist(), strict=True)
+        return Layup(tuple(Layer(one.material, h) for one, h in left if h > 1e-12), levels[0])
+
+    def section(self, shear_factor: float) -> "Section":
+        return Section.of(self.layers, shear_factor, self.bottom)
 
 
 def sheet_layers(sheet: Material | Laminate, thickness: float, kelvin: float) -> tuple[Layer, ...]:
@@ -47,6 +68,7 @@ class Section:
     shear_form: NDArray = field(default_factory=lambda: np.eye(2))  # on (γxz, γyz), over `shear`
     # What a laminate loses beyond `loss_factor`: imaginary parts of the stiffness, shear last.
     loss: NDArray = field(default_factory=lambda: np.zeros((8, 8)))
+    heaviness: float = 1.0  # the mass that moves across the plate, over that which moves along it
 
     @classmethod
     def of(cls, layers: Sequence[Layer], shear_factor: float, bottom: float | None = None) -> Self:
@@ -80,9 +102,18 @@ class Section:
         law[6:, 6:] = self.shear * self.shear_form
         return law
 
+    @property
+    def mass_matrix(self) -> NDArray:
+        """On the `MOTIONS`."""
+        matrix = np.diag(self.inertia[[0, 0, 0, 2, 2]] * [1, 1, self.heaviness, 1, 1])
+        matrix[[0, 1, 3, 4], [3, 4, 0, 1]] = self.inertia[1]
+        return matrix
+
     def strained(self, change: NDArray) -> Self:
         """The section that takes each strain as this one takes `change` times it."""
-        law, loss = (change.T @ part @ change for part in (self.law, self.loss))
+        return self.with_law(change.T @ self.law @ change, change.T @ self.loss @ change)
+
+    def with_law(self, law: NDArray, loss: NDArray) -> Self:
         shear = np.trace(law[6:, 6:]) / 2
         form = law[6:, 6:] / shear
         return replace(self, stiffness=law[:6, :6], shear=shear, shear_form=form, loss=loss)

@@ -95,25 +95,17 @@ class Case:
 
 def model_of(setup: Setup, waves: Waves | None = None) -> str:
     """The model that answers a setup: "plate", "section" or "solid"."""
-    inexpressible = [
-        defect
-        for defect in setup.defects
-        if isinstance(defect, Delamination) or (isinstance(defect, Crack) and defect.depth)
-    ]
+    is_notched = any(isinstance(defect, Crack) and defect.depth for defect in setup.defects)
+    is_split = any(isinstance(defect, Delamination) for defect in setup.defects)
     if setup.solver.model == "auto":
         waves = waves or Waves.of(setup.plate, [setup.excitation], setup.solver.tolerance)
-        if inexpressible or not plate_holds(waves):
+        if is_notched or is_split or not plate_holds(waves):
             return "solid"
         # No section can follow a part that resonates by itself.
         resonates = step_error(setup.plate, setup.each_defect, waves) > _MISFIT
         return "solid" if resonates and takes_edges(setup) else "plate"
-    # A round delamination has an equivalent section.
-    if setup.solver.model == "plate" and not all(getattr(d, "diameter", 0) for d in inexpressible):
-        raise InputError(
-            "the plate model cannot express a notch, or a delamination that is not round; "
-            "use 'auto'",
-            "solver.model",
-        )
+    if setup.solver.model == "plate" and is_notched:
+        raise InputError("the plate model cannot express a notch; use 'auto'", "solver.model")
     return setup.solver.model
 
 

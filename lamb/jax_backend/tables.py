@@ -23,7 +23,7 @@ from lamb.planning.resolution import Resolution
 from lamb.plate.solver import Solver
 from lamb.plate.strains import CARRIED
 from lamb.probing.footprints import strength
-from lamb.stencil.grid import CENTRE, CORNER, STRAINS
+from lamb.stencil.grid import STRAINS
 from lamb.stencil.operator import Operator, Pairs
 from platecore import Crack, Hole, Material, Piezo, Setup
 from platecore.transducers import Transducer
@@ -86,9 +86,7 @@ def tables(setup: Setup, solver: Solver, omega: NDArray, reach: float) -> Tables
     operator, room = solver.stepper.operator, Room.of(solver.stepper.operator)
     transducers = (*setup.each_actuator, *setup.each_sensor)
     coefficients = coefficients_of(operator, solver.time_step, room)
-    names = [a for a, b in operator.law if a == b and a != "ezz"]
-    names += [name for name in names if lattice_of(name) in (CENTRE, CORNER)]  # slanted steps'
-    blocks = list(zip(names, operator.edge_sites, strict=False))
+    blocks = list(zip(operator.edge_names, operator.edge_sites, strict=True))
     sites = np.concatenate([lattice_of(n) * operator.grid.size + sites for n, sites in blocks])
     powers = np.concatenate([np.full(len(sites), strain_power(n)) for n, sites in blocks])
     rows = coefficients.edge_law.shape[0]

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from lamb.matching.isotropic import ANGLES, Match
 from lamb.modes.waves import Waves
 from lamb.planning.paths import Paths
-from lamb.plate.body import Region, plate_body
-from lamb.steps.equivalents import equivalents
+from lamb.plate.body import plate_body
+from lamb.steps.splits import split_parts
 from platecore import Crack, Delamination, Hole, Plate, Stiffener
 from platecore.defects import Defect
 from platecore.units import Point
@@ -71,10 +71,10 @@ class NumericalError:
         """For each feature, the highest wavenumber by it, and its step in bending stiffness."""
         contrasts = {}
         for feature in self.features:
-            modelled: Sequence[Feature | Region] = [feature]
+            sections = plate_body(self.plate, [feature], self.waves.shear_factor).sections
             if isinstance(feature, Delamination):
-                modelled = equivalents(self.plate, [feature], self.waves)
-            sections = plate_body(self.plate, modelled, self.waves.shear_factor).sections
+                parts = split_parts(self.plate, feature, self.waves).values()
+                sections = tuple(part.section(self.waves.shear_factor) for part in parts)
             k = [float(s.flexural_wavenumber(self.waves.centre)) for s in sections if self.bends]
             stiffness = [section.bending_stiffness for section in sections]
             contrasts[feature] = max([*k, self.k]), max(stiffness) / min(stiffness)
@@ -110,8 +110,8 @@ def _local_error(feature: Feature, cell: float, k: float, contrast: float) -> fl
     if isinstance(feature, Crack):
         return min(1.2 * cell / outline.length, 1)
     by_wave, diameter = 0.03 * (k * cell) ** 2, math.sqrt(4 * outline.area / math.pi)
-    if isinstance(feature, Delamination):  # a cut box is as soft in shear as the whole disc
-        return min(math.hypot(1.2 * cell / diameter, by_wave), 1)
+    if isinstance(feature, Delamination):
+        return min(math.hypot(2 * (cell / diameter) ** 2, 5 * by_wave), 1)
     if not isinstance(feature, Hole):
         # A step much stiffer than a coin acts as a clamp, which the grid follows less well.
         severity = np.clip(contrast / 11, 1, 10) ** 0.9

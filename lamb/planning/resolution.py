@@ -20,7 +20,7 @@ from lamb.sections import Section
 from lamb.stencil.grid import BENDING, STRETCHING, Grid
 from lamb.stencil.lanes import BLOCK
 from lamb.steps.equivalents import equivalents
-from platecore import InputError, Piezo, Plate, Setup
+from platecore import Delamination, InputError, Piezo, Plate, Setup
 from platecore.units import mm
 
 MAX_CELLS = 20_000_000
@@ -60,7 +60,10 @@ class Resolution:
         if "u" not in self.fields and not waves.directions:
             return body
         regions = tuple(r._replace(section=self.match.adjusted(r.section)) for r in body.regions)
-        return replace(body, section=self.match.adjusted(body.section), regions=regions)
+        flaps = tuple(f._replace(section=self.match.adjusted(f.section)) for f in body.flaps)
+        return replace(
+            body, section=self.match.adjusted(body.section), regions=regions, flaps=flaps
+        )
 
 
 def resolutions(setup: Setup, waves: Waves, scatters: bool = False) -> list[Resolution]:
@@ -71,7 +74,8 @@ def resolutions(setup: Setup, waves: Waves, scatters: bool = False) -> list[Reso
     plate = unbounded_as_box(setup.plate)
     body = plate_body(plate, setup.features, waves.shear_factor)
     parts: dict[tuple[str, ...], float] = {BENDING: 1, STRETCHING: stretching_weight(setup, waves)}
-    if any(section.is_coupled for section in body.sections):
+    is_split = any(isinstance(defect, Delamination) for defect in setup.defects)
+    if is_split or any(section.is_coupled for section in body.sections):
         parts = {BENDING + STRETCHING: 1}
     scatters = scatters or bool(setup.defects)
     return [

@@ -1,5 +1,6 @@
 """Builds the operator of a body on a grid."""
 
+from functools import cache
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from lamb.plate import edges
 from lamb.plate.body import Body
+from lamb.plate.flaps import Coupling, joined, relative_body
 from lamb.plate.masses import masses
 from lamb.plate.mixing import mixture, skew_stiffness
 from lamb.plate.pieces import Band
@@ -22,6 +24,7 @@ from lamb.stencil.grid import (
     IN_PLANE,
     LATTICES,
     STRAINS,
+    Y_FACE,
     Grid,
     X,
     Y,
@@ -45,15 +48,34 @@ def assemble(
     omega: float = 0.0,
 ) -> Operator:
     """The operator. Its damping is the loss at ω that regions have over the bare plate's own."""
-    return _Assembly(body, grid, fields, dtype).operator(contraction or Contraction(0, 1), omega)
+    assembly = _Assembly(body, grid, fields, dtype)
+    operator = assembly.operator(contraction or Contraction(0, 1), omega)
+    if not assembly.coupling:
+        return operator
+    relative = _Assembly(relative_body(body), grid, fields[:-1], dtype, is_all_edge=True)
+    second, added = (
+        relative.operator(Contraction(0, 1), omega),
+        sparse.vstack(assembly.added, "csr"),
+    )
+    return joined(operator, second, added, assembly.coupling)
 
 
 class _Assembly:
-    def __init__(self, body: Body, grid: Grid, fields: tuple[str, ...], dtype: DTypeLike) -> None:
+    def __init__(
+        self,
+        body: Body,
+        grid: Grid,
+        fields: tuple[str, ...],
+        dtype: DTypeLike,
+        is_all_edge: bool = False,
+    ) -> None:
         self.body, self.grid, self.fields, self.dtype = body, grid, fields, dtype
-        self.skew = skew_strains(body.sections, fields)
+        self.skew = skew_strains([*body.sections, *(f.section for f in body.flaps)], fields)
         self.strains = plate_strains(grid, fields, self.skew)
-        self.band = band = Band(body, grid, reach=2 * bool(self.skew))
+        self.band = band = Band(body, grid, 2 * bool(self.skew), is_all_edge)
+        self.is_all_edge = is_all_edge
+        self.coupling = Coupling(body, band, fields) if body.flaps else None
+        self._on = cache(self._strain_on)
         self.mixtures = [mixture(body, band, lattice) for lattice in LATTICES]
         self.around = [edges.surroundings(band, axis) for axis in (X, Y)]
         self.supports = Supports(body, band)
@@ -64,7 +86,9 @@ class _Assembly:
         self.loss: Pairs = {}
         self.edge_strains: list[sparse.csr_array] = []
         self.edge_sites: list[NDArray] = []
+        self.edge_names: list[str] = []
         self.edge_laws: list[sparse.sparray] = []
+        self.added: list[sparse.csr_array] = []  # to those strains, by the motion of any flaps
 
     def operator(self, contraction: Contraction, omega: float) -> Operator:
         band, cells = self.band, self.mixtures[CENTRE]
@@ -100,6 +124,7 @@ class _Assembly:
             band.homes,
             self.loss,
             omega,
+            self.edge_names,
         )
 
     def _names(self, lattice: int) -> tuple[str, ...]:
@@ -116,9 +141,10 @@ class _Assembly:
         pieces, weight = band.pieces[lattice], self.weights[lattice]
         kept = np.flatnonzero(pieces.in_core & (weight > 0))
         sites, weight = pieces.site[kept], weight[kept]
-        rows = [self._strain(name)[kept] for name in names]
+        plain = [name.removeprefix("mean ") for name in names]
+        rows = [self._on(name, lattice)[kept] for name in plain]
         rows = rows if tied is None else [row @ tied for row in rows]
-        is_edge = np.bincount(sites)[sites] > 1
+        is_edge = (np.bincount(sites)[sites] > 1) | np.isin(sites, band.by_flaps) | self.is_all_edge
         for name, row in zip(names, rows, strict=True):
             is_edge |= (
                 abs(row.sorted_indices() - self._plain(name, sites).sorted_indices()).sum(axis=1)
@@ -142,6 +168,9 @@ class _Assembly:
             at_edge[pair] = (values[kind[sites]] * weight)[is_edge]
         self.edge_strains += [row[np.flatnonzero(is_edge)] for row in rows]
         self.edge_sites += [sites[is_edge]] * len(names)
+        self.edge_names += names
+        if self.coupling:
+            self.added += [self.coupling.rows(n, lattice, kept[is_edge], self._on) for n in plain]
         self.edge_laws.append(pair_matrix(at_edge, names))
         return share
 
@@ -169,15 +198,12 @@ class _Assembly:
         is_free = pieces.in_core & ~self.supports.hold(lattice, pieces.site)
         return np.where(is_free, fitted, pieces.weight)
 
-    def _strain(self, name: str) -> sparse.csr_array:
-        """The rows that give a strain at its lattice's pieces from a flattened state."""
-        if name in CARRIED:
-            source, _, axes = CARRIED[name]
-            lattice = STRAINS[source].lattice
-            return edges.mean(self.band, lattice, axes, self.weights[lattice]) @ self._strain(
-                source
-            )
-        band, (lattice, terms, _) = self.band, STRAINS[name]
+    def _strain_on(self, name: str, lattice: int) -> sparse.csr_array:
+        """The rows that give a strain at a lattice's pieces from a flattened state."""
+        band, (own, terms, _) = self.band, STRAINS[name]
+        if own != lattice:
+            axes = (Y, X) if own == Y_FACE else (X, Y)
+            return edges.mean(band, own, axes, self.weights[own]) @ self._on(name, own)
         shape = len(band.pieces[lattice].site), len(self.fields) * band.count
         total, gain = sparse.csr_array(shape), self.supports.strain_gain(lattice)
         for field, axis in terms:
@@ -206,6 +232,7 @@ class _Assembly:
         self.edge_strains += [self._plain(name, centres) for name in normal]
         self.edge_strains += [self._plain(name, corners) for name in shear]
         self.edge_sites += [centres] * len(normal) + [corners] * len(shear)
+        self.edge_names += normal + shear
         self.edge_laws.append(sparse.block_array([[None, between], [between.T, None]]))
 
     def _add_contraction(self, mass: Pairs, share: NDArray, spring: Contraction) -> None:

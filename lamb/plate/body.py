@@ -9,9 +9,11 @@ import shapely
 from numpy.typing import NDArray
 
 from lamb.modes.curves import plate_layers
-from lamb.sections import Layer, Section, plane_stress, sheet_layers
+from lamb.sections import Layup, Section, plane_stress, sheet_layers
 from platecore import Attachment, Crack, Hole, InputError, Plate, SectionRegion, Stiffener, Thinning
 from platecore.defects import Defect
+
+Step = Attachment | Stiffener | Thinning
 
 
 class Region(NamedTuple):
@@ -31,9 +33,17 @@ class Hinge(NamedTuple):
 class Hinged(NamedTuple):
     """A step with a hinge all round it, and a correction of each section that it is part of."""
 
-    step: Thinning | Attachment | Stiffener
+    step: Step
     hinge: Hinge
     corrected: Callable[[Section], Section]
+
+
+class Flap(NamedTuple):
+    """The layers on one side of a delamination, which carry no step."""
+
+    geometry: shapely.Geometry
+    section: Section
+    face: str
 
 
 class Support(NamedTuple):
@@ -51,16 +61,8 @@ class Slit(NamedTuple):
 
 
 class Stack(NamedTuple):
-    """The layers over an area, from z = `bottom` up."""
-
     geometry: shapely.Geometry
-    layers: tuple[Layer, ...]
-    bottom: float
-
-    @property
-    def levels(self) -> NDArray:
-        """The z of each face and interface."""
-        return self.bottom + np.cumsum([0, *(layer.thickness for layer in self.layers)])
+    layup: Layup
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +74,21 @@ class Body:
     slits: tuple[Slit, ...] = ()
     stacks: tuple[Stack, ...] = ()  # the bare plate's first
     hinges: tuple[tuple[shapely.Polygon, Hinge], ...] = ()  # along these outlines
+    flaps: tuple[Flap, ...] = ()
 
     @property
     def sections(self) -> tuple[Section, ...]:
         return self.section, *(region.section for region in self.regions)
 
     def section_at(self, point: tuple[float, float]) -> Section:
-        inside = (r.section for r in self.regions if shapely.intersects_xy(r.geometry, *point))
-        return next(inside, self.section)
+        return self.sections[self.kinds_at(*np.array(point))]
+
+    def kinds_at(self, x: NDArray, y: NDArray) -> NDArray:
+        """Which of the sections each point has."""
+        kinds = np.zeros(x.shape, int)
+        for number, region in enumerate(self.regions, 1):
+            kinds[shapely.intersects_xy(region.geometry, x, y)] = number
+        return kinds
 
 
 def open_lines(plate: Plate) -> list[tuple[NDArray, float]]:
@@ -131,7 +140,7 @@ def _extended_sides(plate: Plate, depth: float) -> list[tuple[NDArray, str]]:
 
 def plate_body(
     plate: Plate,
-    features: Sequence[Defect | Stiffener | Region | Hinged],
+    features: Sequence[Defect | Stiffener | Region | Hinged | Flap],
     shear_factor: float,
     absorber_depth: float = 0.0,
 ) -> Body:
@@ -150,14 +159,14 @@ def plate_body(
     layers = plate_layers(plate)
     bare = Section.of(layers, shear_factor)
 
-    stacks = [Stack(solid, layers, bare.faces[0])]
+    stacks = [Stack(solid, Layup(layers, bare.faces[0]))]
     steps = [f.step if isinstance(f, Hinged) else f for f in features]
     # Material is lost before anything is bonded on, whatever the order in the study.
     for step in sorted(steps, key=lambda f: not isinstance(f, Thinning)):
-        if isinstance(step, Thinning | Attachment | Stiffener):
+        if isinstance(step, Step):
             geometry = _running_on(step, plate, absorber_depth).geometry
             stacks = _overlaid(stacks, geometry, step, plate)
-    regions = [Region(s.geometry, Section.of(s.layers, shear_factor, s.bottom)) for s in stacks[1:]]
+    regions = [Region(s.geometry, s.layup.section(shear_factor)) for s in stacks[1:]]
     hinges = []
     for step, hinge, corrected in (f for f in features if isinstance(f, Hinged)):
         hinges.append((geometry := _running_on(step, plate, absorber_depth).geometry, hinge))
@@ -173,7 +182,8 @@ def plate_body(
     regions = [Region(areas(r.geometry), r.section) for r in regions if r.geometry.area > 0]
     through = (f for f in steps if isinstance(f, Hole) or (isinstance(f, Crack) and not f.depth))
     slits = tuple(filter(None, map(slit_of, through)))
-    return Body(solid, bare, tuple(regions), supports, slits, tuple(stacks), tuple(hinges))
+    flaps = tuple(f for f in features if isinstance(f, Flap))
+    return Body(solid, bare, tuple(regions), supports, slits, tuple(stacks), tuple(hinges), flaps)
 
 
 def slit_of(feature: Crack | Hole | Thinning) -> Slit | None:
@@ -193,9 +203,7 @@ def areas(geometry: shapely.Geometry) -> shapely.MultiPolygon:
     return shapely.MultiPolygon([part for part in parts if part.area > 0])
 
 
-def _running_on(
-    feature: Thinning | Attachment | Stiffener, plate: Plate, depth: float
-) -> Thinning | Attachment | Stiffener:
+def _running_on(feature: Step, plate: Plate, depth: float) -> Step:
     """A stiffener that reaches an open side runs on, or its end would reflect."""
     if not isinstance(feature, Stiffener):
         return feature
@@ -209,30 +217,27 @@ def _running_on(
 def _overlaid(
     stacks: list[Stack],
     geometry: shapely.Geometry,
-    feature: Thinning | Attachment | Stiffener,
+    feature: Step,
     plate: Plate,
 ) -> list[Stack]:
     covered = []
     for stack in stacks:
         if (common := areas(stack.geometry & geometry)).area > 0:
-            covered.append(Stack(common, *altered(stack, feature, plate)))
+            covered.append(Stack(common, altered(stack.layup, feature, plate)))
     return [s._replace(geometry=s.geometry - geometry) for s in stacks] + covered
 
 
-def altered(
-    stack: Stack, feature: Thinning | Attachment | Stiffener, plate: Plate
-) -> tuple[tuple[Layer, ...], float]:
-    """The layers and the bottom of a stack under a feature."""
-    if not isinstance(feature, Thinning):
-        added = sheet_layers(feature.material, feature.thickness, plate.temperature)
-        if feature.face == "top":
-            return stack.layers + added, stack.bottom
-        return added + stack.layers, stack.bottom - feature.thickness
-    levels = stack.levels.clip(*left_by(feature.face, feature.remaining, plate.thickness))
-    if levels[-1] - levels[0] < 1e-3 * plate.thickness:
+def altered(layup: Layup, step: Step, plate: Plate) -> Layup:
+    """What a step makes of it."""
+    if not isinstance(step, Thinning):
+        added = sheet_layers(step.material, step.thickness, plate.temperature)
+        if step.face == "top":
+            return Layup(layup.layers + added, layup.bottom)
+        return Layup(added + layup.layers, layup.bottom - step.thickness)
+    left = layup.between(*left_by(step.face, step.remaining, plate.thickness))
+    if np.ptp(left.levels) < 1e-3 * plate.thickness:
         raise InputError("thinning leaves no plate where it lies; use a hole", "defects")
-    left = zip(stack.layers, np.diff(levels), strict=True)
-    return tuple(Layer(layer.material, h) for layer, h in left if h > 1e-12), levels[0]
+    return left
 
 
 def left_by(face: str, remaining: float, thickness: float) -> tuple[float, float]:

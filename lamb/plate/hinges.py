@@ -58,9 +58,7 @@ def springs(body: Body, grid: Grid, lattice: int, solid: NDArray) -> Springs:
 
 def _compliances(body: Body, beside: NDArray, lengths: NDArray) -> tuple[NDArray, NDArray]:
     """Of a unit length of hinge, given the points x + iy on its two sides."""
-    kinds = np.zeros(beside.shape, int)
-    for number, region in enumerate(body.regions, 1):
-        kinds[shapely.intersects_xy(region.geometry, beside.real, beside.imag)] = number
+    kinds = body.kinds_at(beside.real, beside.imag)
     thickness = np.array([section.thickness for section in body.sections])[kinds]
     thinner = np.where(thickness[0] < thickness[1], *kinds)
     gives = np.array([section.hinge_compliances for section in body.sections])[thinner]

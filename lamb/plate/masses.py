@@ -43,7 +43,7 @@ def masses(
 
 def _centre_density(band: Band, mix: Mixture, dtype: DTypeLike) -> NDArray:
     """Averaging over boxes blurs an interface; a little of the Laplacian takes that back."""
-    density, share = mix.inertia[:, 0].astype(dtype)[mix.kind], band.share[CENTRE]
+    density, share = mix.mass.astype(dtype)[mix.kind], band.share[CENTRE]
     sites = band.grid.near(mix.mixed, 1)
     others = sites + np.array([1, -1, band.grid.stride(Y), -band.grid.stride(Y)])[:, None]
     limit = 3 * np.minimum(density[sites], density[others])

@@ -24,6 +24,7 @@ class Mixture(NamedTuple):
     stiffness: NDArray
     shear: NDArray
     inertia: NDArray
+    mass: NDArray  # that moves across the plate
     loss_factor: NDArray
     thickness: NDArray
     shear_form: NDArray
@@ -76,6 +77,7 @@ def mixture(body: Body, band: Band, lattice: int) -> Mixture:
         np.concatenate([stiffness, _laminated(stiffness, shear, boxes, grid.mean_cell)]),
         np.concatenate([shear, 1 / give]),
         with_means([s.inertia for s in sections]),
+        with_means([s.mass * s.heaviness for s in sections]),
         with_means([s.loss_factor for s in sections]),
         with_means([s.thickness for s in sections]),
         forms,
@@ -83,7 +85,9 @@ def mixture(body: Body, band: Band, lattice: int) -> Mixture:
     )
 
 
-def _boxes(body: Body, grid: Grid, lattice: int, solid: NDArray, kind: NDArray, hinges: Springs) -> _Boxes:
+def _boxes(
+    body: Body, grid: Grid, lattice: int, solid: NDArray, kind: NDArray, hinges: Springs
+) -> _Boxes:
     """Also marks in `kind` the sites that each region covers."""
     rasters = []
     for number, region in enumerate(body.regions, 1):
@@ -184,7 +188,7 @@ def _laminated(stiffness: NDArray, shear: NDArray, boxes: _Boxes, cell: float) -
 
 
 def _parts(law: NDArray) -> NDArray:
-    """Of a law on sliding and twist: its give in sliding, the height of that force, its twisting."""
+    """Of a law on sliding and twist: its give, the sliding force's height, and its twisting."""
     (sliding, joint), (_, twist) = np.moveaxis(law, (-2, -1), (0, 1))
     return np.array([1 / sliding, joint / sliding, twist - joint**2 / sliding])
 

@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from lamb.plate.body import Body
+from lamb.plate.body import Body, areas
 from lamb.plate.raster import Raster, rasterised
 from lamb.stencil.grid import CENTRE, CORNER, LANES, LATTICES, X_FACE, Y_FACE, Grid
 
@@ -37,14 +37,20 @@ class Band:
     An unknown is numbered by its site. The doubles follow, from `grid.size` on.
     """
 
-    def __init__(self, body: Body, grid: Grid, reach: int = 0) -> None:
+    def __init__(self, body: Body, grid: Grid, reach: int = 0, is_all_edge: bool = False) -> None:
         """`reach` is how many cells further than a difference any strain looks."""
         self.grid = grid
         self.solid = _with_slits(body, grid.mean_cell)
         rasters = [rasterised(self.solid, grid, lattice) for lattice in LATTICES]
         self.share = [raster.share for raster in rasters]
-        self.core = grid.near(rasters[CENTRE].cut, _CORE + reach)
-        sites = grid.near(rasters[CENTRE].cut, _CORE + 1 + 3 * reach)
+        under = [rasterised(areas(f.geometry & self.solid), grid, CENTRE) for f in body.flaps]
+        under_flaps = np.flatnonzero(sum(raster.share for raster in under))
+        self.by_flaps = grid.near(under_flaps, 3 + reach)  # where their motion strains the plate
+        unusual = np.r_[rasters[CENTRE].cut, under_flaps]
+        if is_all_edge:
+            unusual = np.flatnonzero(rasters[CENTRE].share)
+        self.core = grid.near(unusual, _CORE + reach)
+        sites = grid.near(unusual, _CORE + 1 + 3 * reach)
         narrow = self._by_narrow_gaps(sites)
 
         self._parts: dict[int, tuple[NDArray, NDArray, NDArray]] = {}

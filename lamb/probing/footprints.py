@@ -102,4 +102,5 @@ def footprint(
         add_mean_divergence(("px", "py"), of_rotation + lift * isinstance(transducer, Piezo))
     if "u" in operator.fields:
         add_mean_divergence(("u", "v"), match.coupling("S0", transducer)[0][0])
-    return summed(parts)
+    row = summed(parts)
+    return row + row @ operator.faces[transducer.face] if operator.faces else row

@@ -18,7 +18,8 @@ from lamb.scattering.problem import Problem, cost_of
 from lamb.scattering.returns import Site
 from lamb.scattering.unbounded import Unbounded
 from lamb.simulation import grids_for, model_of
-from lamb.steps.equivalents import ROUGH, equivalent, has_equivalent, step_error
+from lamb.steps.equivalents import step_error
+from lamb.steps.splits import flap_of
 from platecore import Attachment, Crack, Delamination, InputError, Material, Setup, Solver
 from platecore.defects import Defect
 from platecore.errors import unknown
@@ -29,7 +30,7 @@ Method = Literal["closed form", "pristine fields", "full solve"]
 _REMEMBERED = 4096  # defects whose methods are kept
 _ONE_CUT = 0.04  # the loosest tolerance at which one cut of an outline serves at every place
 _SOLID_PATCH = 0.05  # and the tightest for the solid model, whose corners err by as much
-_SPLIT_TOLERANCE = 0.05  # finer cells for a delamination would cost as much as the solid model
+_SPLIT_TOLERANCE = 0.1  # a flap is no nearer to elasticity on any finer grid
 
 
 class _Plan(NamedTuple):
@@ -141,11 +142,9 @@ class Scattering:
         if method != "full solve" and self._has_series(defect) and self._unbounded.is_exact(defect):
             return 0.0
         if model_of(setup, self._waves) == "plate":
-            return step_error(plate, [defect], self._waves)
+            return step_error(plate, [*self.setup.structure, defect], self._waves)
         # Round a solid patch, the pristine fields still take stiffeners by plate theory.
-        return (
-            0.0 if method == "full solve" else step_error(plate, self.setup.features, self._waves)
-        )
+        return step_error(plate, self.setup.features, self._waves) * (method != "full solve")
 
     def _check_band(self, drive: Drive) -> None:
         if (
@@ -272,13 +271,12 @@ class Scattering:
         return self._modelled(self.setup.changed(defects=(*self.setup.defects, defect)))
 
     def _modelled(self, damaged: Setup) -> Setup:
-        """A round delamination is spared the solid model where its equivalent is near enough."""
+        """A delamination is spared the solid model where a flap can stand for it."""
         defect = damaged.defects[-1]
         if (
             not self._is_forced
             and isinstance(defect, Delamination)
-            and has_equivalent(defect, self.setup.features)
-            and equivalent(damaged.plate, defect, self._waves).error <= ROUGH
+            and flap_of(damaged.plate, defect, self.setup.features, self._waves)
         ):
             tolerance = max(damaged.solver.tolerance, _SPLIT_TOLERANCE)
             return damaged.model_copy(update={"solver": Solver(model="plate", tolerance=tolerance)})

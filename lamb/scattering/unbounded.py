@@ -22,7 +22,7 @@ from lamb.scattering.cylinders import (
 from lamb.scattering.hankel import harmonics
 from lamb.sections import Section
 from lamb.steps.equivalents import ROUGH, Round, equivalent, exact_t_matrix, plain_section
-from platecore import Delamination, Hole, Setup
+from platecore import Attachment, Delamination, Hole, Setup, Thinning
 from platecore.defects import Defect
 from platecore.transducers import Transducer
 
@@ -94,17 +94,16 @@ class Unbounded:
 
     def is_exact(self, defect: Defect) -> bool:
         """Whether it scatters as in three dimensions, there being no good equivalent of it."""
-        if self._setup.solver.model != "auto" or not isinstance(defect, Round):
-            return False
-        plate, waves = self._setup.plate, self._waves
-        return isinstance(defect, Delamination) or equivalent(plate, defect, waves).error > ROUGH
+        if self._setup.solver.model != "auto" or not isinstance(defect, Attachment | Thinning):
+            return isinstance(defect, Delamination)
+        return equivalent(self._setup.plate, defect, self._waves).error > ROUGH
 
     def _new_scatterer(self, defect: Defect) -> Scatterer:
         plate, waves = self._setup.plate, self._waves
         radius, inside = getattr(defect, "diameter", 0) / 2, None
         if not isinstance(defect, Round | Hole):
             inside = self._medium(plain_section(plate, defect, waves))
-        elif isinstance(defect, Round) and not self.is_exact(defect):
+        elif isinstance(defect, Attachment | Thinning) and not self.is_exact(defect):
             radius, section, _ = equivalent(plate, defect, waves)
             inside = self._medium(section)
         count = harmonic_count(radius * waves.section.flexural_wavenumber(waves.top))

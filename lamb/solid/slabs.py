@@ -79,7 +79,7 @@ def delamination_level(defect: Delamination, plate: Plate) -> float:
 
 def interfaces(plate: Plate, body: Body, features: Sequence[Defect | Stiffener]) -> list[float]:
     """Every z at which something changes. The bare plate's own come first among close ones."""
-    wanted = [z for stack in body.stacks for z in stack.levels]
+    wanted = [z for _, layup in body.stacks for z in layup.levels]
     wanted += [delamination_level(f, plate) for f in features if isinstance(f, Delamination)]
     wanted += [
         _uncut(f, plate)[f.face == "top"] for f in features if isinstance(f, Crack) and f.depth
@@ -112,10 +112,10 @@ def sliced(
     slabs: list[Slab] = []
     for bottom, top in pairwise(levels):
         middle, parts = (bottom + top) / 2, dict[Material | Ply, shapely.Geometry]()
-        for stack in body.stacks:
-            if 0 < (n := int(np.searchsorted(stack.levels, middle))) <= len(stack.layers):
-                material = stack.layers[n - 1].material
-                parts[material] = areas(stack.geometry | parts.get(material, shapely.Polygon()))
+        for geometry, layup in body.stacks:
+            if 0 < (n := int(np.searchsorted(layup.levels, middle))) <= len(layup.layers):
+                material = layup.layers[n - 1].material
+                parts[material] = areas(geometry | parts.get(material, shapely.Polygon()))
         cuts = tuple(slit.line for slit, (low, high) in slits if not low < middle < high)
         # Going by the root gives every slab much the same time step.
         count = math.ceil(fineness * ((top - bottom) / plate.thickness) ** 0.5 - 1e-6)

@@ -70,6 +70,9 @@ class Operator:
     homes: NDArray  # the site of each unknown past the grid's own
     loss: Pairs = field(default_factory=dict)  # the law's imaginary part at `omega`
     omega: float = 0.0
+    edge_names: list[str] = field(default_factory=list)  # the strain of each block
+    # Where the faces move apart: from a state to what each face's motion has besides.
+    faces: dict[str, sparse.csr_array] = field(default_factory=dict)
 
     @property
     def fields(self) -> tuple[str, ...]:

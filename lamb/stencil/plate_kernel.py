@@ -60,7 +60,9 @@ class Plan(NamedTuple):
     entry: NDArray  # for each run of eight sites, where its coefficients start in the table
     span: NDArray  # and for how many sites from there on they hold
     coupled_from: int  # entries from here on couple bending to stretching
-    needed: NDArray  # [row, 4]: the first edge strain for rows from it on, the end for up to it; stress
+    needed: (
+        NDArray  # [row, 4]: the first edge strain for rows from it on, the end for up to it; stress
+    )
 
 
 @inlined
@@ -299,7 +301,7 @@ def advance(
                             top, bottom = seams[band] - gap, seams[band] + gap
                         now = (newest + start + step) & 1
                         _step(
-                            plan, (edge_strain, edge_law, push, doubles, loads), drive[start + step],
-                            states[now], states[1 - now],
+                            plan, (edge_strain, edge_law, push, doubles, loads),
+                            drive[start + step], states[now], states[1 - now],
                             rings[thread], strains[thread], (top, bottom, left, right),
                         )  # fmt: skip

@@ -1,7 +1,7 @@
 """What the plate model takes in place of a stiffener, attachment, thinning or delamination.
 
-A round one's equivalent is a disc whose radius and section are fitted to three-dimensional
-elasticity. Any other keeps its outline, and is hinged along it.
+Each is fitted to three-dimensional elasticity. A round step becomes a disc with another radius and
+section, any other step is hinged along its outline, and a delamination frees a flap.
 """
 
 import math
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from lamb.modes.curves import plate_layers
 from lamb.modes.waves import Waves
-from lamb.plate.body import Hinged, Region, areas, plate_body
+from lamb.plate.body import Flap, Hinged, Region, areas, plate_body
 from lamb.scattering.cylinders import Medium
 from lamb.sections import Section
 from lamb.steps.band import Band
@@ -23,6 +23,7 @@ from lamb.steps.correction import rim_radius
 from lamb.steps.elastic import elastic_t_matrix
 from lamb.steps.fit import fitted
 from lamb.steps.hinges import hinged
+from lamb.steps.splits import flap_of
 from lamb.steps.stacks import Round, Step, Units, rounded
 from platecore import Attachment, Crack, Delamination, Hole, InputError, Plate, Stiffener, Thinning
 from platecore.defects import Defect
@@ -34,12 +35,12 @@ ROUGH = 0.07  # the error of an equivalent past which elasticity itself is worth
 _STEP = 0.2  # of the wave scattered by a step as high as the plate is thick
 _FAINT = 0.03  # a lower step scatters less than the fit resolves, and has no corners to speak of
 _LATTICE = 0.05
-_FINE = 0.01  # for a delamination, whose correction is all that scatters
 _WORST = 1.5  # times the mean error over directions
 _ANISOTROPY = 0.3
 _LEAST_OMEGA = 3e-5  # in the plate's units: longer waves are lost in rounding
 
 Feature = Defect | Stiffener
+Modelled = Feature | Region | Hinged | Flap
 
 
 class Equivalent(NamedTuple):
@@ -48,12 +49,7 @@ class Equivalent(NamedTuple):
     error: float  # of the wave that it scatters
 
 
-def has_equivalent(feature: Round, others: Sequence[Feature] = ()) -> bool:
-    """Whether it is round, and clear of all these that change the section."""
-    return bool(feature.diameter) and not next(_overlaps([feature, *others])).area
-
-
-def equivalent(plate: Plate, feature: Round, waves: Waves) -> Equivalent:
+def equivalent(plate: Plate, feature: Attachment | Thinning, waves: Waves) -> Equivalent:
     """Of a round feature on the bare plate, wherever it sits."""
     return _equivalent(plate, feature.moved((0, 0)), waves)
 
@@ -77,24 +73,16 @@ def exact_t_matrix(
     return np.concatenate(parts)
 
 
-def equivalents(
-    plate: Plate, features: Sequence[Feature], waves: Waves
-) -> tuple[Feature | Region | Hinged, ...]:
+def equivalents(plate: Plate, features: Sequence[Feature], waves: Waves) -> tuple[Modelled, ...]:
     """The features as the plate model should take them.
 
     Where one overlaps another, plate theory stacks the two as they are. So a feature stays the
     same, outside the overlap, with and without the other.
     """
-    modelled: list[Feature | Region | Hinged] = []
+    modelled: list[Modelled] = []
     for feature, overlap in zip(features, _overlaps(features), strict=True):
-        if isinstance(feature, Delamination) and (overlap.area or not feature.diameter):
-            raise InputError(
-                f"the plate model takes only a round delamination on bare plate, which the one at "
-                f"{place(feature.centre)} is not; use 'solid' or 'auto'",
-                "solver.model",
-            )
-        if not (isinstance(feature, Round) and feature.diameter):
-            modelled.append(_hinged(plate, feature, waves)[0])
+        if not (isinstance(feature, Attachment | Thinning) and feature.diameter):
+            modelled.append(_unround(plate, feature, features, waves)[0])
             continue
         common = areas(feature.geometry & overlap)
         if common.area > 0.98 * feature.geometry.area:
@@ -112,18 +100,28 @@ def step_error(plate: Plate, features: Sequence[Feature], waves: Waves) -> float
     """Of the wave that the worst of these scatters, against three-dimensional elasticity."""
     errors = [0.0]
     for feature, overlap in zip(features, _overlaps(features), strict=True):
-        if isinstance(feature, Round) and feature.diameter:
+        if isinstance(feature, Attachment | Thinning) and feature.diameter:
             errors.append(equivalent(plate, feature, waves).error)
         else:
-            errors.append(_hinged(plate, feature, waves)[1])
+            errors.append(_unround(plate, feature, features, waves)[1])
         if isinstance(feature, Attachment | Stiffener | Thinning):
             share = (feature.geometry & overlap).area / feature.geometry.area
             errors.append(_STEP * math.sqrt(share * min(_height(plate, feature), 1)))
     return max(errors)
 
 
-def _hinged(plate: Plate, feature: Feature, waves: Waves) -> tuple[Feature | Hinged, float]:
-    """With its hinge if it is a step that needs one, and its error."""
+def _unround(
+    plate: Plate, feature: Feature, features: Sequence[Feature], waves: Waves
+) -> tuple[Modelled, float]:
+    """Any but a round step, with its error."""
+    if isinstance(feature, Delamination):
+        if flap := flap_of(plate, feature, features, waves):
+            return flap
+        raise InputError(
+            f"the plate model needs a plain sheet on one side of the delamination at "
+            f"{place(feature.centre)}, and no crack or other split across it; use 'auto'",
+            "solver.model",
+        )
     if not isinstance(feature, Attachment | Stiffener | Thinning):
         return feature, 0
     if (height := _height(plate, feature)) < _FAINT:
@@ -140,7 +138,9 @@ def _height(plate: Plate, step: Attachment | Stiffener | Thinning) -> float:
 
 def _overlaps(features: Sequence[Feature]) -> Iterator[shapely.Geometry]:
     """For each, the others that change the section and meet it."""
-    outlines = [None if isinstance(f, Hole | Crack) else f.geometry for f in features]
+    outlines = [
+        None if isinstance(f, Hole | Crack | Delamination) else f.geometry for f in features
+    ]
     tree = shapely.STRtree(outlines)
     for index, outline in enumerate(outlines):
         others = [outlines[i] for i in sorted(tree.query(outline, "intersects")) if i != index]
@@ -148,23 +148,21 @@ def _overlaps(features: Sequence[Feature]) -> Iterator[shapely.Geometry]:
 
 
 @lru_cache(maxsize=64)
-def _equivalent(plate: Plate, feature: Round, waves: Waves) -> Equivalent:
-    if not isinstance(feature, Delamination) and (height := _height(plate, feature)) < _FAINT:
+def _equivalent(plate: Plate, feature: Attachment | Thinning, waves: Waves) -> Equivalent:
+    if (height := _height(plate, feature)) < _FAINT:
         section = plain_section(plate, feature, waves)
         return Equivalent((feature.diameter or 0) / 2, section, _STEP * height**0.5)
     # At room temperature, so that a small change of it never meets the lattice.
     cool = plate.model_copy(update={"temperature": ROOM_TEMPERATURE})
-    is_split = isinstance(feature, Delamination)
-    lattice = _FINE if is_split else _LATTICE
     mean, spread = Band.of(waves)
     omega = max(mean / Units.of(plate_layers(cool)).omega, _LEAST_OMEGA)
-    band = Band(rounded(omega, 1.6 * lattice), rounded(spread, 0.3))
-    fit = fitted(Step.of(cool, feature, lattice), band)
+    band = Band(rounded(omega, 1.6 * _LATTICE), rounded(spread, 0.3))
+    fit = fitted(Step.of(cool, feature, _LATTICE), band)
 
-    plain = waves.section if is_split else plain_section(plate, feature, waves)
+    plain = plain_section(plate, feature, waves)
     section = fit.correction.of(plain, plate.thickness)
     radius = rim_radius((feature.diameter or 0) / 2, fit.correction.radius, plate.thickness)
     # The correction is for a rounded shape, and a mean over directions.
-    share = math.hypot(lattice, _ANISOTROPY * (max(plain.haste, waves.section.haste) - 1))
+    share = math.hypot(_LATTICE, _ANISOTROPY * (max(plain.haste, waves.section.haste) - 1))
     error = math.hypot(_WORST * fit.error, share * fit.plain_error)
     return Equivalent(float(radius), section, min(error, 1))

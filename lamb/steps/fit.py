@@ -38,10 +38,10 @@ class Fit(NamedTuple):
 def fitted(step: Step, band: Band) -> Fit:
     problem = _Problem(step, band)
     free = np.arange(len(_PRIOR) - 2 * (not step.is_one_sided))
-    values = min((problem.descended(start, free) for start in problem.starts()), key=lambda x: x[0])
-    misses = problem.misses(np.array([values[1], 0 * values[1]]))[..., 0, 0]
+    values = problem.descended(free)
+    misses = problem.misses(np.array([values, 0 * values]))[..., 0, 0]
     errors = np.linalg.norm(misses.reshape(2, -1), axis=1)
-    return Fit(Correction(*values[1].tolist()), *errors.tolist())
+    return Fit(Correction(*values.tolist()), *errors.tolist())
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class _Problem:
         step, rows = self.step, len(values)
         plate = Medium(*(np.concatenate([part] * rows) for part in self._plate))
         radius = rim_radius(step.radius, values[:, 0], 1.0).repeat(len(WEIGHTS))
-        matrix = t_matrix(plate, self._medium(step.whole, values), radius, self._count)
+        matrix = t_matrix(plate, self._medium(step.inside[0], values), radius, self._count)
         pattern = self._pattern(plate, matrix, radius)
         return (pattern.reshape(rows, *self.exact.shape) - self.exact) * self._weights
 
@@ -130,37 +130,23 @@ class _Problem:
 
         A grid follows the rim of one that is neither less well.
         """
-        plate, own = section_of(self.step.plate)[0], section_of(self.step.whole)
+        plate, own = section_of(self.step.plate)[0], section_of(self.step.inside[0])
         root = np.linalg.inv(np.linalg.cholesky(plate))
         ratios = np.linalg.eigvalsh(root @ corrected(*own, values, 1.0)[0] @ root.T)
         if own[0][0, 0] > 1.0001 * plate[0, 0]:
             return np.maximum(1 - ratios[:, 0], 0)
-        return np.maximum(ratios[:, -1] - 1, 0) * (len(self.step.inside) == 1)
+        return np.maximum(ratios[:, -1] - 1, 0)
 
-    def starts(self) -> list[NDArray]:
-        """A small split is soft in shear, and a large one in bending."""
-        step = self.step
-        if len(step.inside) == 1:
-            return [np.zeros(len(_PRIOR))]
-        parts = [section_of(stack)[0] for stack in (step.plate, *step.inside)]
-        whole, *halves = (k[3, 3] - k[0, 3] ** 2 / k[0, 0] for k in parts)
-        k = (self.band.omega**2 / sum(halves)) ** 0.25
-        shear = sum(halves) * (k**2 + 12 / step.radius**2) / section_of(step.plate)[1]
-        bending = np.log(sum(halves) / whole)
-        return [
-            np.array(Correction(shear=-np.log1p(1 / shear))),
-            np.array(Correction(bending=bending, twist=bending)),
-        ]
-
-    def descended(self, start: NDArray, free: NDArray) -> tuple[float, NDArray]:
-        """The least cost near a start, and its place, by Levenberg and Marquardt's method."""
-        trials = 1e-5 * np.vstack([0 * start, np.eye(len(start))[free]])
+    def descended(self, free: NDArray) -> NDArray:
+        """The values of least cost, by Levenberg and Marquardt's method."""
+        start = np.zeros(len(_PRIOR))
+        trials = 1e-5 * np.vstack([start, np.eye(len(start))[free]])
         prior = _PRIOR * min(np.linalg.norm(self.misses(start[None])) / 0.2, 1)
 
         def linearised(values: NDArray) -> tuple[NDArray, NDArray]:
             rows = self.misses(values + trials).reshape(len(trials), -1).view(float)
             disorder = self._disorder(values + trials)[:, None]
-            rows = np.hstack([rows, prior * (values + trials - start), disorder])
+            rows = np.hstack([rows, prior * (values + trials), disorder])
             return rows[0], (rows[1:] - rows[0]) / 1e-5
 
         values, caution = start, 1e-3
@@ -177,4 +163,4 @@ class _Problem:
                 values, (miss, slopes), caution = values + move, trial, caution / 10
             else:
                 caution = max(10 * caution, miss @ miss / 3)
-        return miss @ miss, values
+        return values

@@ -21,7 +21,9 @@ class Line:
         nodes = -np.cos(np.linspace(0, np.pi, _DEGREE + 1))
         shapes = np.linalg.inv(legendre.legvander(nodes, _DEGREE))
         half, pieces = np.diff(edges) / 2, np.union1d(edges, breaks)
-        self.nodes: NDArray = np.append(edges[:-1, None] + np.outer(half, nodes[:-1] + 1), edges[-1])
+        self.nodes: NDArray = np.append(
+            edges[:-1, None] + np.outer(half, nodes[:-1] + 1), edges[-1]
+        )
         self.points = (pieces[:-1, None] + np.outer(np.diff(pieces) / 2, x + 1)).ravel()
         self.weights = np.outer(np.diff(pieces) / 2, weight).ravel()
         home = np.searchsorted(edges[1:-1], self.points)

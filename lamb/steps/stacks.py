@@ -102,11 +102,6 @@ class Step(NamedTuple):
                 inside = _stacked(own, units, -0.5 - height, -0.5, lattice) + bare
         return cls(bare, (inside,), radius, feature.face != "both")
 
-    @property
-    def whole(self) -> Stack:
-        """What lies inside, without any split."""
-        return self.plate if len(self.inside) > 1 else self.inside[0]
-
 
 def rounded(value: float, lattice: float) -> float:
     return math.exp(lattice * round(math.log(value) / lattice)) if lattice else value

@@ -44,11 +44,8 @@ class Profile(NamedTuple):
         return cls(energy, mass, np.tile(np.eye(3), nodes.sum()), nodes.repeat(3))
 
     @classmethod
-    def of_plate(cls, law: NDArray, inertia: NDArray) -> Self:
+    def of_plate(cls, law: NDArray, mass: NDArray) -> Self:
         """Of a section, or of several along leading axes."""
-        mass = np.zeros((*law.shape[:-2], 5, 5))
-        rows, columns = [0, 1, 2, 0, 1, 3, 4, 3, 4], [0, 1, 2, 3, 4, 0, 1, 3, 4]
-        mass[..., rows, columns] = inertia[..., [0, 0, 0, 1, 1, 1, 1, 2, 2]]
         energy = np.einsum("asi,...st,btj->ab...ij", _PLATE, law, _PLATE, optimize=True)
         return cls(energy, mass, np.eye(3, 5), np.ones(5, bool))
 
@@ -124,13 +121,11 @@ class Sides(NamedTuple):
         parts = picked.mT @ means, impedance, coming[:, ::-1], load, picked.mT @ inverse
         return cls(plate.present, k, *parts)
 
-    def scattered(self, stiffness: NDArray, present: NDArray) -> NDArray:
-        """[..., leaving, coming] at the sides of a strip, given which unknowns it has."""
-        own, theirs = (np.flatnonzero(np.tile(mask, 2)) for mask in (self.present, present))
+    def scattered(self, stiffness: NDArray) -> NDArray:
+        """[..., leaving, coming] at the sides of a strip, which has every unknown of the mesh."""
+        own = np.flatnonzero(np.tile(self.present, 2))
         impedance, motion, load, reader = map(_diagonal, self[3:])
-        whole = np.zeros((*stiffness.shape[:-2], *2 * [2 * len(present)]), complex)
-        forces = np.zeros((*whole.shape[:-1], 2 * _WAVES), complex)
-        whole[..., theirs[:, None], theirs] = stiffness
+        whole, forces = stiffness.copy(), np.zeros((*stiffness.shape[:-1], 2 * _WAVES), complex)
         whole[..., own[:, None], own] += impedance
         forces[..., own, :] = load
         return reader @ (np.linalg.solve(whole, forces)[..., own, :] - motion)
