@@ -59,29 +59,24 @@ def read_text(reading: Reading) -> Iterator[Traces]:
 
 def _text_of(reading: Reading) -> str:
     try:
-        with io.TextIOWrapper(reading.open_whole(), reading.options.encoding) as file:
-            return _without_zero_bytes(file.read(), reading)
-    except UnicodeError:
-        raise InputError(
-            f"is not {reading.options.encoding.removesuffix('-sig').upper()} text, nor named as "
-            "TDMS, MAT, NPY, NPZ, WAV or FLAC. Export it as one of these or, if it is text, name "
-            "its encoding, such as --encoding cp1252 or --encoding utf-16"
-        ) from None
-
-
-def _without_zero_bytes(text: str, reading: Reading) -> str:
-    """Instruments pad their headers with them, and a crash leaves them in place of samples."""
+        with io.TextIOWrapper(reading.open_whole(), reading.options.encoding, "replace") as file:
+            text = file.read()
+    except UnicodeError as error:
+        raise InputError(f"is not in that encoding ({error}); check --encoding") from None
     if "\0" not in text:
         return text
     written = text.rstrip("\0")
-    if re.search(r"\d\0+[-+.\d]|\0{64}", written):
+    head = written[:2000]
+    if head.count("\0") + head.count("\ufffd") > len(head) / 50 + 1:
         raise InputError(
-            "has zero bytes among its samples, so it is damaged or is not UTF-8 text; copy it "
-            "again, or name its encoding, such as --encoding utf-16-le"
+            "is not UTF-8 text, nor named as TDMS, MAT, NPY, NPZ, WAV or FLAC. "
+            "Export it as one of these or, if it is text, give --encoding utf-16"
         )
     if len(written) < len(text) - 1:
         reading.truncated("it ends in zero bytes, as after a crash")
         written = written[: written.rfind("\n") + 1]
+    if re.search(r"\d\0+[-+.\d]|\0{64}", written):
+        raise InputError("has zero bytes among its samples, so it is damaged; copy it again")
     return written.replace("\0", "")
 
 

@@ -4,6 +4,8 @@ import math
 import re
 from functools import lru_cache
 
+from platecore import InputError
+
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 
 # A general unit library would take g for grams, MS for megasiemens and MV for megavolts.
@@ -60,6 +62,11 @@ def known_unit(text: str) -> tuple[str, float] | None:
 @lru_cache(1024)
 def base_unit(text: str) -> tuple[str, float]:
     """("V", 0.001) for "mV". An unknown unit stays as it is."""
+    if text.startswith("\ufffd") and known_unit(text[1:]):
+        raise InputError(
+            f"has the unit {text!r}, whose prefix is not UTF-8; name the file's encoding, "
+            "as in --encoding cp1252"
+        )
     return known_unit(text) or (text, 1.0)
 
 
@@ -82,7 +89,7 @@ def _is_unit(word: str) -> bool:
     """Without brackets, "A", "N" and "S" are more likely names."""
     if len(word) == 1:
         return word in "Vvs"
-    return word.lower() != "in" and known_unit(word) is not None
+    return word.lower() != "in" and known_unit(word.replace("\ufffd", "u")) is not None
 
 
 def plain(name: str) -> str:

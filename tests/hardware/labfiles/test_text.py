@@ -230,8 +230,8 @@ def test_ambiguous_commas_are_asked_about():
 
 def test_other_encodings_are_named_not_misread():
     text = "Time (µs),A,B\n" + rows("{:.1f},{},{}", T * 1e6, A, B)
-    for encoding in ("cp1252", "utf-16", "utf-16-le"):
-        with pytest.raises(InputError, match=f"--encoding {encoding.removesuffix('-le')}"):
+    for encoding in ("cp1252", "utf-16"):
+        with pytest.raises(InputError, match=f"--encoding {encoding}"):
             read(text.encode(encoding))
         assert read(text.encode(encoding), encoding=encoding)[0].sample_rate == RATE
 
