@@ -29,6 +29,7 @@ _REFLECTION = {
     "clamped": (0.02, 0.06, 0.15),
 }
 _COARSE_EDGE = 0.02  # and by this times (kΔ)⁶ more
+_BAR = 0.13  # times (kΔ)², at each meeting with a bar 16 times as stiff as the plate
 _NEAR = 0.004  # times (kΔ)⁴, at any distance
 
 Feature = Defect | Stiffener
@@ -55,6 +56,15 @@ class NumericalError:
         square = (1 - paths.echo_share) * (own * np.minimum(paths.direct, paths.reach)) ** 2
         square += paths.echo_share * echoes + (_NEAR * theta**4) ** 2
         return np.sqrt(square + (self.of_scattered(match, features) * paths.scattered_share) ** 2)
+
+    def of_bars(self, match: Match) -> NDArray:
+        """[actuator, sensor]: what oblique waves gather at the sides of stiffeners."""
+        paths, square = self.paths, 0 * self.paths.direct
+        for bar in (f for f in self.features if isinstance(f, Stiffener)):
+            rate = bar.geometry.length / (np.pi * self.plate.geometry.area)  # for each metre
+            meetings = paths.scattered_share + paths.echo_share * rate * np.sqrt(paths.echo_path)
+            square += (meetings * ((self._contrasts[bar][1] - 1) / 15) ** 0.45) ** 2
+        return _BAR * (self.k * max(match.cell)) ** 2 * np.sqrt(square)
 
     def of_scattered(self, match: Match, features: Sequence[Feature]) -> float:
         """Of a wave that the worst of these features scatters, wherever it is."""

@@ -186,11 +186,13 @@ class Scattering:
             return RoundJoint(problem, shape, self._unbounded)
         damaged = self.setup.model_copy(update={"defects": (shape.moved(problem.clearing),)})
         model, tolerance = model_of(damaged, self._waves), damaged.solver.tolerance
+        wanted = self._modelled(damaged).solver.tolerance
         # A solid's tolerance goes on levels for long paths, of which a patch has none.
         tolerance = min(tolerance, _ONE_CUT) if model == "plate" else max(tolerance, _SOLID_PATCH)
         solver = damaged.solver.changed(tolerance=tolerance)
         damaged = damaged.model_copy(update={"solver": solver})
-        return RingJoint(problem, shape, grids_for(self._modelled(damaged), self._waves))
+        grids = grids_for(self._modelled(damaged), self._waves)
+        return RingJoint(problem, shape, grids, wanted)
 
     def _chosen(self, defect: Defect) -> Method:
         """The cheapest method that holds."""

@@ -48,7 +48,8 @@ class RoundJoint(Joint):
         self._matrix = self.local.scattering(t_matrix)
         stretches = any("u" in grid.fields for grid in problem.field_grids)
         in_plane = is_seen_in_plane(shape) and stretches
-        self.returns = Returns(problem, radius, in_plane or problem.echoes.s0_reverberates(shape))
+        in_plane = in_plane or problem.echoes.s0_reverberates(shape)
+        self.returns = Returns(problem, radius, in_plane, problem.setup.solver.tolerance)
 
     def sent(self, centres: tuple[Point, ...], case: int, site: Site | None, lit: NDArray) -> Sent:
         waves = self._matrix @ lit
@@ -62,10 +63,12 @@ class RoundJoint(Joint):
 class RingJoint(Joint):
     local: Ring
 
-    def __init__(self, problem: Problem, shape: Defect, grids: Sequence[AnyResolution]) -> None:
+    def __init__(
+        self, problem: Problem, shape: Defect, grids: Sequence[AnyResolution], tolerance: float
+    ) -> None:
         self.local = Ring(problem, shape, grids)
         in_plane = is_seen_in_plane(shape) and self.local.stretches
-        self.returns = Returns(problem, reach_of(shape), in_plane)
+        self.returns = Returns(problem, reach_of(shape), in_plane, tolerance)
 
     def cost(self, centres: tuple[Point, ...], sites: Sequence[Site | None]) -> float:
         return super().cost(centres, sites) + self.local.cost(centres)

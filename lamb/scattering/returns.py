@@ -52,7 +52,7 @@ class Loads(NamedTuple):
 
 
 class Returns:
-    def __init__(self, problem: Problem, radius: float, in_plane: bool) -> None:
+    def __init__(self, problem: Problem, radius: float, in_plane: bool, tolerance: float) -> None:
         """For defects of this radius. With `in_plane`, S0 and SH0 return as well as A0."""
         self._problem, self._in_plane, waves = problem, in_plane, problem.waves
         highest, omega = 2 * np.pi * waves.highest, problem.synthesis.omega
@@ -60,9 +60,10 @@ class Returns:
             float(np.interp(highest, waves.omega, waves.extreme(name).wavenumber))
             for name in ("A0", "SH0")
         )
-        unit = min(problem.setup.solver.tolerance / 0.02, 3) ** 0.25 / self._k
-        self._is_tight = is_tight = problem.setup.solver.tolerance < _TIGHT
+        unit = min(tolerance / 0.02, 3) ** 0.25 / self._k
+        self._is_tight = is_tight = tolerance < _TIGHT
         cell = _COARSER[is_tight] * problem.field_grids[0].grid.mean_cell
+        cell *= (tolerance / problem.setup.solver.tolerance) ** 0.25
         self._cell = float(np.clip(cell, *np.multiply(_CELLS[is_tight], unit)))
         self._radius = max(radius, 1.2 * self._cell)
         self._omega = omega[omega.real < 1.15 * _BAND * highest]

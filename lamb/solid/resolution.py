@@ -17,9 +17,11 @@ from lamb.solid.assembly import assemble
 from lamb.solid.slabs import Slab, interfaces, sliced
 from lamb.stencil.grid import BENDING, CENTRE, STRETCHING, Grid
 from lamb.stencil.lanes import BLOCK
+from lamb.steps.splits import split_parts
 from platecore import (
     Attachment,
     Crack,
+    Delamination,
     Hole,
     InputError,
     Plate,
@@ -40,6 +42,7 @@ _REFLECTION = {
 _SCATTERING = 0.04  # times (kΔ)²: the error of any scattered wave
 _NEAR = 0.01  # times (kΔ)⁴, at any distance
 _STEP, _SLIT = 0.1, 0.4  # times Δ over the thickness: of the wave that each scatters
+_RIM = 0.14  # times kΔ, and the cube of k over the plate's, with the k of a delamination's flap
 _THROUGH = 0.3  # over the square of the fineness: the same
 _BLUNTING = 0.34  # cells by which a notch, a cell wide on the grid, acts as if deeper
 _SLOWNESS = 2  # of an update, over the plate model's
@@ -286,9 +289,20 @@ class _Planner(Planning):
         square = drift**2 + (_NEAR * theta**4) ** 2 + np.square(self.absorber.error)
         square += self._echoes[1] * (self._reflection * theta**2) ** 2
         local = max((self._local(f, cell, fineness) for f in self._features), default=0.0)
+        local = max(local, min(self._rims * cell, 1))
         share = 0.5 if self.is_section else self.paths.scattered_share
         scattered = math.hypot(local, drift.max()) * bool(self.setup.defects)
         return np.sqrt(square), np.sqrt(square + (share * local) ** 2), scattered
+
+    @cached_property
+    def _rims(self) -> float:
+        """The error of a delamination's wave, over Δ. Its rim falls on whole cells."""
+        waves, splits = self.waves, [f for f in self._features if isinstance(f, Delamination)]
+        parts = [part for f in splits for part in split_parts(self.plate, f, waves).values()]
+        sections = [part.section(waves.shear_factor) for part in parts]
+        k = max((float(s.flexural_wavenumber(waves.centre)) for s in sections), default=0)
+        # The thinner the flap, the more sharply it resonates.
+        return _RIM * k * (k / self.k) ** 3
 
     def _local(self, feature: Feature, cell: float, fineness: float) -> float:
         """The relative error of the wave that a feature scatters."""

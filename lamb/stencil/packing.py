@@ -152,7 +152,9 @@ class Packing:
         strain, law = self.operator.edge_strain.tocoo(), self.operator.edge_law.tocoo()
         rows, count = self._site(strain.col) // self._width, len(self._slot)
         moved = _ranges(strain.row, rows, rows, count)  # the rows that each stress pushes
-        served = _ranges(law.col, moved[0, law.row], moved[1, law.row], count)  # and each strain, through those
+        served = _ranges(
+            law.col, moved[0, law.row], moved[1, law.row], count
+        )  # and each strain, through those
         needed = []
         for runs, shift, (low, high) in (
             (self._edge_strain, 0, served),

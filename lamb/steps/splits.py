@@ -21,6 +21,7 @@ from platecore.defects import Defect
 
 _GROWTHS = np.linspace(0, 2, 41)  # in thicknesses of the thinner part
 _CURVED = 0.1  # the error that a strip does not show: a resonance is sensitive to the rim's place
+_BY_STEP = 0.5  # under a step, whose hinge knows nothing of the split
 
 
 def split_parts(plate: Plate, split: Delamination, waves: Waves) -> dict[str, Layup]:
@@ -37,6 +38,7 @@ def flap_of(
     width = rounded(3.2 * split.geometry.area / split.geometry.length, 0.2)
     growth, error = _fitted(waves, tuple(parts.values()), width)
     outline = split.geometry.buffer(growth, join_style="mitre")
+    error = math.hypot(error, _CURVED)
     for other in features:
         if other is split or not other.geometry.intersects(outline):
             continue
@@ -44,13 +46,14 @@ def flap_of(
             return None
         if isinstance(other, Step):
             parts.pop(other.face, None)
+            error = max(error, _BY_STEP)
         if isinstance(other, Thinning):
             low, high = left_by(other.face, other.remaining, plate.thickness)
             if other.face == "both" or not low < delamination_level(split, plate) < high:
                 return None
     sections = {face: part.section(waves.shear_factor) for face, part in parts.items()}
     face = min(sections, key=lambda face: sections[face].thickness, default=None)
-    return (Flap(outline, sections[face], face), math.hypot(error, _CURVED)) if face else None
+    return (Flap(outline, sections[face], face), error) if face else None
 
 
 @lru_cache(maxsize=64)
