@@ -29,7 +29,6 @@ _REFLECTION = {
     "clamped": (0.02, 0.06, 0.15),
 }
 _COARSE_EDGE = 0.02  # and by this times (kΔ)⁶ more
-_BAR = 0.13  # times (kΔ)², at each meeting with a bar 16 times as stiff as the plate
 _NEAR = 0.004  # times (kΔ)⁴, at any distance
 
 Feature = Defect | Stiffener
@@ -63,8 +62,8 @@ class NumericalError:
         for bar in (f for f in self.features if isinstance(f, Stiffener)):
             rate = bar.geometry.length / (np.pi * self.plate.geometry.area)  # for each metre
             meetings = paths.scattered_share + paths.echo_share * rate * np.sqrt(paths.echo_path)
-            square += (meetings * ((self._contrasts[bar][1] - 1) / 15) ** 0.45) ** 2
-        return _BAR * (self.k * max(match.cell)) ** 2 * np.sqrt(square)
+            square += (meetings * _at_hinge(self.k * max(match.cell), self._contrasts[bar][1])) ** 2
+        return np.sqrt(square)
 
     def of_scattered(self, match: Match, features: Sequence[Feature]) -> float:
         """Of a wave that the worst of these features scatters, wherever it is."""
@@ -114,6 +113,11 @@ def bound_under(start: Point, end: Point, bounds: tuple[float, ...]) -> int | No
     return int(gaps.argmin()) if gaps.min() < 1e-9 else None
 
 
+def _at_hinge(theta: float, contrast: float) -> float:
+    """The error of a wave that meets a straight step, for this kΔ."""
+    return 0.13 * theta**2 * ((contrast - 1) / 15) ** 0.45
+
+
 def _local_error(feature: Feature, cell: float, k: float, contrast: float) -> float:
     """The relative error of the wave that a feature scatters."""
     outline = feature.geometry
@@ -128,7 +132,10 @@ def _local_error(feature: Feature, cell: float, k: float, contrast: float) -> fl
         error = math.hypot(1.3 * (cell / diameter) ** 2, by_wave) * severity
         # A patch's echo is far weaker than its shadow, and blurring its rim weakens it further.
         echo = math.hypot(1.7 * (cell / diameter) ** 2, 0.075 * (k * cell) ** 2)
-        return min(error if isinstance(feature, Stiffener) else max(error, echo), 1)
+        if isinstance(feature, Stiffener):
+            return min(error, 1)
+        at_hinge = _at_hinge(k * cell, contrast) * (not feature.diameter)
+        return min(math.hypot(max(error, echo), at_hinge), 1)
     is_round = math.pi * diameter > 0.98 * outline.length
     at_corners = min(4.8 * cell / outline.length, 3.2 * (cell / diameter) ** 1.5)
     return min(math.hypot(2.7 * (cell / diameter) ** 2 if is_round else at_corners, by_wave), 1)

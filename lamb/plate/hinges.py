@@ -10,6 +10,7 @@ from lamb.plate.body import Body
 from lamb.plate.raster import sides
 from lamb.stencil.grid import Grid, X, Y
 
+_SLANT = 0.25  # the sine of twice the angle from which a hinge is wholly slanting
 _NUDGE = 1e-3  # of a cell: how far to either side of a hinge its sections are looked up
 
 
@@ -32,25 +33,33 @@ class Springs(NamedTuple):
 def springs(body: Body, grid: Grid, lattice: int, solid: NDArray) -> Springs:
     """`solid` is the share of each site's box. A piece of hinge goes to the four sites round it."""
     cell, outlines = grid.mean_cell, [outline for outline, _ in body.hinges]
-    pieces = [np.stack(sides(shapely.segmentize(o, cell / 4))) @ [1, 1j] for o in outlines]
+    pieces = [np.stack(sides(shapely.segmentize(o, cell / 9))) @ [1, 1j] for o in outlines]
     start, end = np.hstack([np.zeros((2, 0), complex), *pieces])
     lengths = np.repeat([h for _, h in body.hinges], [len(p.T) for p in pieces], 0).reshape(-1, 4)
     middle, normal = (start + end) / 2, 1j * np.sign(end - start)
     beside = middle + _NUDGE * cell * np.array([[-1], [1]]) * normal
     kept = shapely.contains_xy(body.solid, beside.real, beside.imag).all(axis=0)
     give, shear = _compliances(body, beside[:, kept], lengths[kept])
+    middle, normal, length = middle[kept], normal[kept], abs(end - start)[kept]
 
-    column, row = grid.index(lattice, middle[kept, None].view(float)).T
-    # A moment is read between two centres, which stresses the hinge as a shear force would.
-    x, y = (np.array([column, row]) + 0.5) % 1
-    across = normal[kept].real ** 2
-    shear -= give[:, 2, 2] * cell**2 * (across * x * (1 - x) + (1 - across) * y * (1 - y))
+    # A spring in bending that is spread across the hinge gives to a shear force too. On a slant,
+    # where the lattices would share a sharp one badly, that stands for the spring in shear.
+    slant, bending = np.minimum(abs((normal**2).imag) / _SLANT, 1), give[:, 2, 2]
+    variance = np.maximum(shear / bending.clip(1e-300) - cell**2 / 6, 0.15 * cell**2)
+    evenly = 2 * (np.arange(len(middle)) * (5**0.5 - 1) / 2 % 1) - 1
+    spread = middle + np.sqrt(3 * slant * variance) * evenly * normal
+    middle = np.where(shapely.contains_xy(body.solid, spread.real, spread.imag), spread, middle)
+    column, row = grid.index(lattice, middle[:, None].view(float)).T
+    # Square to the grid, it is spread only between two centres.
+    between = (np.where(abs(normal.real) > 0.7, column, row) + 0.5) % 1
+    shear = (1 - slant) * (shear - bending * cell**2 * between * (1 - between))
+
     first = row.astype(int) * grid.stride(Y) + column.astype(int)
     site = first + np.array([[0, grid.stride(X)], [grid.stride(Y), grid.stride(Y) + 1]])[..., None]
     weight = np.array([1 - row % 1, row % 1])[:, None] * [1 - column % 1, column % 1]
-    weight *= abs(end - start)[kept] / cell**2 / (weight * solid[site]).sum(axis=(0, 1)).clip(0.25)
+    weight *= length / cell**2 / (weight * solid[site]).sum(axis=(0, 1)).clip(0.25)
     *_, piece = used = np.nonzero((solid[site] > 0) & (weight > 0))
-    weight, turn = weight[used], cell * normal[kept][piece] ** 2
+    weight, turn = weight[used], cell * normal[piece] ** 2
     return Springs(
         site[used], weight[:, None, None] * give[piece], weight * shear[piece], weight * turn
     )

@@ -21,7 +21,7 @@ from platecore import Plate, Stiffener
 
 _START = np.array(Hinge(0.6, 0.6, 0.1, 0.1))  # in thicknesses
 _SLENDER = 3  # length over width, from which an outline scatters as an endless strip does
-_ENDS = 0.25  # of plate theory's error, what a hinge leaves on an outline as wide as it is long
+_ROUGH = 0.25  # of plate theory's error, what a hinge leaves on a short or a slanting outline
 # The values fitted: the hinge's logarithms, a `Correction`, and a `block_change`. For each, the
 # share of plate theory's error that is worth a change of 1.
 _HINGE, _CORRECTION, _BLOCKS = np.split(np.arange(29), [4, 14])
@@ -41,7 +41,8 @@ def hinged(plate: Plate, step: Step, waves: Waves) -> tuple[Hinged, float]:
     is_directed = abs(along) > _SLENDER * width and not is_isotropic
     fit = _fit(Crossing(waves, (layup,), width, angle), is_directed)
     values, (error, plain_error) = np.split(fit.result, [-2])
-    error = np.hypot(error, _ENDS * plain_error * min(width / abs(along), 1) ** 0.5)
+    roughness = min(max(width / abs(along), 4 * abs(np.sin(2 * np.angle(along)))), 1)
+    error = np.hypot(error, _ROUGH * plain_error * roughness**0.5)
     return Hinged(step, fit.hinge(values), partial(fit.corrected, values)), min(error, 1)
 
 
@@ -89,9 +90,13 @@ class _Fit:
         free = np.r_[_HINGE, own, _BLOCKS[6:] if self.is_directed else own[:0]]
         trials = 1e-5 * np.vstack([values, np.eye(len(values))[free]])
         (plain,) = crossing.missed(crossing.stiffness(crossing.sections))
+        # A wide step's section must not change for its rim's sake. Only its shear is in doubt.
+        radians = crossing.width * crossing.sections[0].flexural_wavenumber(crossing.waves.centre)
+        prior = _PRIOR * np.linalg.norm(plain)
+        prior[np.delete(np.r_[_CORRECTION, _BLOCKS[:12]], 3)] *= max(radians / 5, 1) ** 2
         for _ in range(6):
             misses = self._misses(values + trials).reshape(len(trials), -1).view(float)
-            rows = np.hstack([misses, _PRIOR * np.linalg.norm(plain) * (values + trials)])
+            rows = np.hstack([misses, prior * (values + trials)])
             slopes = (rows[1:] - rows[0]) / 1e-5
             # Caution in proportion to what is left tames a step that resonates.
             curvature = slopes @ slopes.T + 0.3 * rows[0] @ rows[0] * np.eye(len(free))
