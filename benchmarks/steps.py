@@ -12,6 +12,7 @@ from unittest.mock import patch
 import numpy as np
 from tables import header
 
+import platewave as pw
 from lamb.modes.waves import Waves
 from lamb.steps import equivalents as steps
 from lamb.steps.correction import Correction
@@ -28,13 +29,16 @@ def summary(values: np.ndarray) -> str:
 def main() -> None:
     header("Case", "Plate theory", "Equivalent", "With piezos", "Stated", "Engine")
     for name, case in CASES.items():
+        engine = np.concatenate([errors(name, piezo, "auto") for piezo in (False, True)])
+        if isinstance(case.defect, pw.Delamination):
+            print(f"| {name} | | | | | {summary(engine)} |", flush=True)
+            continue
         with patch.object(steps, "fitted", lambda *_: Fit(Correction(), 0, 0)):
             plain = errors(name, False, "plate")
         setup = case.setup(False, "plate")
         waves = Waves.of(setup.plate, [setup.excitation], setup.solver.tolerance)
         stated = steps.step_error(setup.plate, [case.defect], waves)
         fitted = [summary(errors(name, piezo, "plate")) for piezo in (False, True)]
-        engine = np.concatenate([errors(name, piezo, "auto") for piezo in (False, True)])
         cells = name, summary(plain), *fitted, f"{100 * stated:.1f}", summary(engine)
         print("|", " | ".join(cells), "|", flush=True)
 

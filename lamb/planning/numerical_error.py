@@ -56,12 +56,14 @@ class NumericalError:
         square += paths.echo_share * echoes + (_NEAR * theta**4) ** 2
         return np.sqrt(square + (self.of_scattered(match, features) * paths.scattered_share) ** 2)
 
-    def of_bars(self, match: Match) -> NDArray:
-        """[actuator, sensor]: what oblique waves gather at the sides of stiffeners."""
+    def of_bars(self, match: Match, scatters: bool) -> NDArray:
+        """[actuator, sensor]: what waves gather at stiffeners. A defect may lie behind any."""
         paths, square = self.paths, 0 * self.paths.direct
         for bar in (f for f in self.features if isinstance(f, Stiffener)):
             rate = bar.geometry.length / (np.pi * self.plate.geometry.area)  # for each metre
-            meetings = paths.scattered_share + paths.echo_share * rate * np.sqrt(paths.echo_path)
+            # In a bar's shadow, the error is large beside what is left of the wave.
+            meetings = np.maximum(paths.scattered_share, np.maximum(2 * paths.crosses, scatters))
+            meetings += paths.echo_share * rate * np.sqrt(paths.echo_path)
             square += (meetings * _at_hinge(self.k * max(match.cell), self._contrasts[bar][1])) ** 2
         return np.sqrt(square)
 
@@ -134,7 +136,7 @@ def _local_error(feature: Feature, cell: float, k: float, contrast: float) -> fl
         echo = math.hypot(1.7 * (cell / diameter) ** 2, 0.075 * (k * cell) ** 2)
         if isinstance(feature, Stiffener):
             return min(error, 1)
-        at_hinge = _at_hinge(k * cell, contrast) * (not feature.diameter)
+        at_hinge = 0 if feature.diameter else 1.7 * _at_hinge(k * cell, contrast)
         return min(math.hypot(max(error, echo), at_hinge), 1)
     is_round = math.pi * diameter > 0.98 * outline.length
     at_corners = min(4.8 * cell / outline.length, 3.2 * (cell / diameter) ** 1.5)

@@ -22,6 +22,7 @@ class Paths(NamedTuple):
     echo_path: NDArray  # the mean square of the echoes' paths
     echo_bounces: NDArray  # and of their numbers of reflections
     scattered_share: NDArray  # of the amplitude, from defects and stiffeners
+    crosses: NDArray  # whether the direct path crosses the line of a stiffener
 
     @classmethod
     def of(cls, setup: Setup, k: float, group_speed: float, omega: float) -> Self:
@@ -43,8 +44,12 @@ class Paths(NamedTuple):
                 (a + b - width < reach) * width * direct / (4 * np.pi * a * b) * (1 - echoes[0])
             )
             scattered += echoes[0] * width * reach / (2 * setup.plate.geometry.area)
+        crosses = np.zeros(direct.shape, bool)
+        for bar in setup.stiffeners:
+            normal = np.subtract(bar.end, bar.start) @ [[0, 1], [-1, 0]]
+            crosses |= np.outer(*((end - bar.start) @ normal for end in (actuators, sensors))) < 0
         angle = np.arctan2(span[..., 1], span[..., 0])
-        return cls(direct, angle, reach, *echoes, np.sqrt(scattered).clip(max=1))
+        return cls(direct, angle, reach, *echoes, np.sqrt(scattered).clip(max=1), crosses)
 
 
 def positions(setup: Setup) -> tuple[NDArray, NDArray]:

@@ -30,9 +30,9 @@ MAX_UPDATES = 1e13  # cells times steps, for each solve
 INSETS = {"free": 0.4, "open": 0.4, "simply-supported": 0.435, "clamped": 0.285}
 AIM = 0.7  # of the tolerance, as an estimate can fall short
 AFFORDABLE = 4e8  # cell updates times the tolerance, past which no defect makes the grid finer
-# The share of that which stiffeners may take, in a metal and in a laminate: a few seconds. The
+# The share of that which stiffeners may take, in a metal and in a laminate: a second or two. The
 # plate model itself errs there as much as the grid then does.
-_BARS = 0.05, 0.005
+_BARS = 0.015, 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,7 +256,7 @@ class _Planner(Planning):
                 defects_hold &= crossing <= 1.5 * tolerance
                 scattered = math.hypot(scattered, crossing)
             spent = updates * tolerance / AFFORDABLE
-            at_bars = estimate.of_bars(match)
+            at_bars = estimate.of_bars(match, self.scatters)
             bars_hold = at_bars.max() <= tolerance or spent > _BARS[bool(self.waves.directions)]
             if waves_hold and bars_hold and (defects_hold or spent > 1):
                 break

@@ -68,7 +68,9 @@ def mixture(body: Body, band: Band, lattice: int) -> Mixture:
     axis = X if lattice == X_FACE else Y
     across, forms = boxes.normal[:, axis] ** 2, with_means([s.shear_form for s in sections])
     give = 1 / _mixed_shear(boxes.shares, shear, across)
-    give += np.maximum(boxes.hinges.shear * across * forms[len(sections) :, axis, axis], -0.3 * give)
+    give += np.maximum(
+        boxes.hinges.shear * across * forms[len(sections) :, axis, axis], -0.3 * give
+    )
     return Mixture(
         kind,
         boxes.site,

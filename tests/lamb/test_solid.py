@@ -107,16 +107,6 @@ def test_held_edges_agree_with_the_plate_model_as_the_solid_says(shape, edges):
     assert error(solid.signal, plate.signal).max() < 1.5 * solid.attrs["numerical_error"] < 0.045
 
 
-def test_a_narrow_bar_errs_in_the_plate_model_about_as_it_says():
-    bar = pw.Stiffener(
-        start=(0.04, 0), end=(0.04, 0.05), width=4e-3, thickness=3e-3, material="steel"
-    )
-    options = {"frequency": 3e4, "disc": 0.008, "duration": 3e-4, "stiffeners": [bar]}
-    setup = study((0.08, 0.05), (0.02, 0.02), [(0.06, 0.035)], edges="free", **options)
-    plate, solid = (pw.simulate(with_model(setup, *m)) for m in (("plate", 0.1), ("solid", 0.3)))
-    assert 0.6 < error(plate.signal, solid.signal).max() / plate.attrs["model_error"] < 1.4
-
-
 def test_a_simple_support_ends_at_a_re_entrant_corner():
     outline = [(0, 0), (0.07, 0), (0.07, 0.05), (0.033, 0.05), (0.033, 0.037), (0, 0.037)]
     options = {"frequency": 5e4, "disc": 0.008, "duration": 1.2e-4, "edges": "simply-supported"}

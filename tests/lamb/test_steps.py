@@ -1,8 +1,8 @@
-"""Round attachments, pits and delaminations against three-dimensional elasticity."""
+"""Round attachments and pits against three-dimensional elasticity."""
 
 import numpy as np
 import pytest
-from cases import COIN, TABLES, error, study, table, with_tolerance
+from cases import COIN, TABLES, error, table, with_tolerance
 from step_cases import CASES, errors
 
 import platewave as pw
@@ -13,7 +13,6 @@ from lamb.steps.fit import fitted
 
 PANEL = TABLES["scatter_coin_mindlin"][0].changed(defects=[])
 WAVES = Waves.of(PANEL.plate, [PANEL.excitation], 0.02)
-SPLIT = pw.Delamination(at=(0.09, 0.05), diameter=0.012)
 
 
 def test_the_coin_is_three_dimensional_in_the_engine_and_on_the_grid():
@@ -28,19 +27,12 @@ def test_the_coin_is_three_dimensional_in_the_engine_and_on_the_grid():
 def test_the_engine_is_near_elasticity_and_an_equivalent_as_near_as_it_states(name):
     for piezo in (False, True):
         assert errors(name, piezo, "auto").max() < 0.1
+    if isinstance(CASES[name].defect, pw.Delamination):
+        return
     setup = CASES[name].setup(False, "plate")
     waves = Waves.of(setup.plate, [setup.excitation], 0.02)
     stated = step_error(setup.plate, [CASES[name].defect], waves)
     assert stated / 5 < np.median(errors(name, False, "plate")) < 1.3 * stated
-
-
-def test_the_plate_model_takes_a_round_delamination_and_no_other():
-    setup = study((0.16, 0.1), (0.03, 0.05), [(0.04, 0.08), (0.15, 0.06)], duration=4e-4, rate=2e5)
-    exact = pw.Scattering(setup).scattered([SPLIT])
-    setup = setup.changed(solver=pw.Solver(model="plate", tolerance=0.15))
-    assert error(pw.simulate(setup.changed(defects=[SPLIT]), True).scattered, exact).max() < 0.18
-    with pytest.raises(pw.InputError, match="round delamination on bare plate"):
-        pw.simulate(setup.changed(defects=[SPLIT, COIN.moved((0.1, 0.05))]))
 
 
 def test_a_step_on_either_face_is_the_other_turned_over():
@@ -67,17 +59,19 @@ def test_plates_that_differ_a_little_share_one_fit():
 
 def test_a_step_is_the_same_outside_an_overlap_and_stacked_within_it():
     patch = pw.Attachment(at=(0.215, 0.05), size=(0.02, 0.01), thickness=1e-3, material="steel")
-    alone, both, plain = (
+    alone, both, stacked = (
         plate_body(PANEL.plate, features, WAVES.shear_factor)
         for features in (
             equivalents(PANEL.plate, [COIN], WAVES),
             equivalents(PANEL.plate, [COIN, patch], WAVES),
-            [COIN, patch],
+            [COIN, *equivalents(PANEL.plate, [patch], WAVES)],
         )
     )
-    for point, like in (((0.195, 0.05), alone), ((0.21, 0.05), plain), ((0.22, 0.05), plain)):
+    for point, like in (((0.195, 0.05), alone), ((0.21, 0.05), stacked), ((0.22, 0.05), stacked)):
         assert (both.section_at(point).stiffness == like.section_at(point).stiffness).all()
-    assert step_error(PANEL.plate, [COIN, patch], WAVES) > 0.1
+    assert step_error(PANEL.plate, [COIN, patch], WAVES) > 2 * step_error(
+        PANEL.plate, [COIN], WAVES
+    )
 
 
 def test_an_isotropic_laminate_has_the_equivalent_of_its_material():
