@@ -63,8 +63,7 @@ def setup_of(study: Any, data: Dataset, record: int) -> Setup:
         return table.changed(**{key: stored(f"{prefix}_{key}", old) for key, old in table})
 
     material = restored(study.plate.material, "plate_material")
-    values = {name: getattr(study, name) for name in Setup.model_fields}
-    return Setup(**values).changed(
+    return study.plain().changed(
         plate=restored(study.plate, "plate").changed(material=material),
         excitation=study.excitation.changed(frequency=stored("frequency")),
         defects=[restored(study.damage, "damage").moved((stored("x"), stored("y")))],

@@ -92,8 +92,9 @@ class Survey:
 def warn_of_model_error(error: float) -> None:
     if error > _NOTABLE:
         log.warning(
-            f"The plate model's echoes of this damage may be {error:.0%} or more from those of "
-            "three-dimensional elasticity; solver.model = 'solid' is exact, and far slower"
+            f"The plate model's echoes of this damage may differ by up to {error:.0%} from those "
+            "of three-dimensional elasticity. Check a position with `simulate` and "
+            "solver.model = 'solid', which is far slower"
         )
 
 
@@ -175,7 +176,9 @@ def _simulated(setup: Setup, damage: Defect, method: str) -> tuple[NDArray, ...]
     if not norms.any():
         raise InputError("reflects nothing that a sensor hears; check its size and place", "damage")
     baseline = _direct_waves(setup) if set(methods) == {"closed form"} else engine.baseline()
-    error = max(engine.model_error(cases[each.index(way)], way) for way in methods)
+    # Only a full solve's can depend on where the damage lies.
+    unlike = [i for i, way in enumerate(each) if way == "full solve"] + [*map(each.index, methods)]
+    error = max(engine.model_error(cases[i], each[i]) for i in unlike)
     scalars = np.array([_speed_per_kelvin(setup), error])
     return magnitude, signatures, norms, _drift(setup, baseline), speeds, heard, scalars
 

@@ -106,14 +106,14 @@ class Imager:
             images.append(scene.image(focus.music(record) if method == "music" else power))
         return images
 
-    def finds(self, difference: Difference, peak: float, method: str, is_simulated: bool) -> bool:
-        """Whether an image's peak is a defect. `is_simulated` is said of the baseline."""
+    def finds(self, difference: Difference, share: float, is_simulated: bool) -> bool:
+        """Whether matching's peak is a defect. `is_simulated` is said of the baseline."""
         # Where echoes count, a simulated one comes from a grid and has that grid's errors.
         is_rough = is_simulated and not self.scene.is_unbounded
         if difference.level <= max(FAINT, 2 * self.setup.solver.tolerance * is_rough):
             return False
         channels = int(difference.scattered.any(axis=-1).sum())
-        return method != "matched" or peak > least_share(self.scene, self.time, channels)
+        return share > least_share(self.scene, self.time, channels)
 
     @cached_property
     def _synthetic(self) -> SyntheticBaseline:

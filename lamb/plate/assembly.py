@@ -1,6 +1,5 @@
 """Builds the operator of a body on a grid."""
 
-from functools import cache
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -49,15 +48,13 @@ def assemble(
 ) -> Operator:
     """The operator. Its damping is the loss at ω that regions have over the bare plate's own."""
     assembly = _Assembly(body, grid, fields, dtype)
-    operator = assembly.operator(contraction or Contraction(0, 1), omega)
+    contraction = contraction or Contraction(0, 1)
+    operator = assembly.operator(contraction, omega)
     if not assembly.coupling:
         return operator
     relative = _Assembly(relative_body(body), grid, fields[:-1], dtype, is_all_edge=True)
-    second, added = (
-        relative.operator(Contraction(0, 1), omega),
-        sparse.vstack(assembly.added, "csr"),
-    )
-    return joined(operator, second, added, assembly.coupling)
+    added = sparse.vstack(assembly.added, "csr")
+    return joined(operator, relative.operator(contraction, omega), added, assembly.coupling)
 
 
 class _Assembly:
@@ -73,9 +70,8 @@ class _Assembly:
         self.skew = skew_strains([*body.sections, *(f.section for f in body.flaps)], fields)
         self.strains = plate_strains(grid, fields, self.skew)
         self.band = band = Band(body, grid, 2 * bool(self.skew), is_all_edge)
-        self.is_all_edge = is_all_edge
         self.coupling = Coupling(body, band, fields) if body.flaps else None
-        self._on = cache(self._strain_on)
+        self._rows: dict[tuple[str, int], sparse.csr_array] = {}
         self.mixtures = [mixture(body, band, lattice) for lattice in LATTICES]
         self.around = [edges.surroundings(band, axis) for axis in (X, Y)]
         self.supports = Supports(body, band)
@@ -144,7 +140,7 @@ class _Assembly:
         plain = [name.removeprefix("mean ") for name in names]
         rows = [self._on(name, lattice)[kept] for name in plain]
         rows = rows if tied is None else [row @ tied for row in rows]
-        is_edge = (np.bincount(sites)[sites] > 1) | np.isin(sites, band.by_flaps) | self.is_all_edge
+        is_edge = (np.bincount(sites)[sites] > 1) | np.isin(sites, band.by_flaps) | band.is_all_edge
         for name, row in zip(names, rows, strict=True):
             is_edge |= (
                 abs(row.sorted_indices() - self._plain(name, sites).sorted_indices()).sum(axis=1)
@@ -198,8 +194,13 @@ class _Assembly:
         is_free = pieces.in_core & ~self.supports.hold(lattice, pieces.site)
         return np.where(is_free, fitted, pieces.weight)
 
-    def _strain_on(self, name: str, lattice: int) -> sparse.csr_array:
+    def _on(self, name: str, lattice: int) -> sparse.csr_array:
         """The rows that give a strain at a lattice's pieces from a flattened state."""
+        if (name, lattice) not in self._rows:
+            self._rows[name, lattice] = self._new_rows(name, lattice)
+        return self._rows[name, lattice]
+
+    def _new_rows(self, name: str, lattice: int) -> sparse.csr_array:
         band, (own, terms, _) = self.band, STRAINS[name]
         if own != lattice:
             axes = (Y, X) if own == Y_FACE else (X, Y)

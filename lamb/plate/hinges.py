@@ -49,14 +49,14 @@ def springs(body: Body, grid: Grid, lattice: int, solid: NDArray) -> Springs:
     evenly = 2 * (np.arange(len(middle)) * (5**0.5 - 1) / 2 % 1) - 1
     spread = middle + np.sqrt(3 * slant * variance) * evenly * normal
     middle = np.where(shapely.contains_xy(body.solid, spread.real, spread.imag), spread, middle)
-    column, row = grid.index(lattice, middle[:, None].view(float)).T
+    x, y = (index := grid.index(lattice, middle[:, None].view(float)))[:, X], index[:, Y]
     # Square to the grid, it is spread only between two centres.
-    between = (np.where(abs(normal.real) > 0.7, column, row) + 0.5) % 1
+    between = np.where(abs(normal.real) > 0.7, x + 0.5, y + 0.5) % 1
     shear = (1 - slant) * (shear - bending * cell**2 * between * (1 - between))
 
-    first = row.astype(int) * grid.stride(Y) + column.astype(int)
+    first = y.astype(int) * grid.stride(Y) + x.astype(int)
     site = first + np.array([[0, grid.stride(X)], [grid.stride(Y), grid.stride(Y) + 1]])[..., None]
-    weight = np.array([1 - row % 1, row % 1])[:, None] * [1 - column % 1, column % 1]
+    weight = np.array([1 - y % 1, y % 1])[:, None] * [1 - x % 1, x % 1]
     weight *= length / cell**2 / (weight * solid[site]).sum(axis=(0, 1)).clip(0.25)
     *_, piece = used = np.nonzero((solid[site] > 0) & (weight > 0))
     weight, turn = weight[used], cell * normal[piece] ** 2

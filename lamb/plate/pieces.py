@@ -39,7 +39,7 @@ class Band:
 
     def __init__(self, body: Body, grid: Grid, reach: int = 0, is_all_edge: bool = False) -> None:
         """`reach` is how many cells further than a difference any strain looks."""
-        self.grid = grid
+        self.grid, self.is_all_edge = grid, is_all_edge
         self.solid = _with_slits(body, grid.mean_cell)
         rasters = [rasterised(self.solid, grid, lattice) for lattice in LATTICES]
         self.share = [raster.share for raster in rasters]

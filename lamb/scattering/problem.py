@@ -28,7 +28,7 @@ from platecore.transducers import Transducer
 from platecore.units import Point
 
 _SOLID_COST = 4  # of a level of the solid model, over a field of the plate's
-_RATES = 1e9, 1.3e8  # fields' values that a core steps in a second: in a metal, and a laminate
+_RATES = 1e9, 1.8e8  # fields' values that a core steps in a second: in a metal, and a laminate
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +42,7 @@ class Problem:
     def of(cls, setup: Setup, excitations: Sequence[Drive] = ()) -> Self:
         """A study's other tables are dropped, so that they do not count in the cache's keys."""
         check_setup(setup)
-        bare = Setup.model_construct(**{name: getattr(setup, name) for name in Setup.model_fields})
-        return cls(bare, tuple(excitations) or (setup.excitation,))
+        return cls(setup.plain(), tuple(excitations) or (setup.excitation,))
 
     @cached_property
     def waves(self) -> Waves:

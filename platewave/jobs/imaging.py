@@ -113,7 +113,7 @@ def image(
             ):
                 point = picture.peak if each.level > FAINT else (np.nan, np.nan)
                 peak, share = np.nanmax(picture.values), np.nanmax(match.values)
-                finds = imager.finds(each, share, _MATCHED, is_simulated)
+                finds = imager.finds(each, share, is_simulated)
                 rows.append((number, *point, peak, share, finds, each.level, each.stretch))
     assert first
     picture, difference, imager = first

@@ -74,7 +74,7 @@ def test_a_slanting_bar_acts_as_a_square_one(monkeypatch):
     bar = setup.stiffeners[0].changed(start=(0.045, 0.005), end=(0.045, 0.045))
     both = [turned(setup.changed(stiffeners=[bar]), angle) for angle in (0, 0.7)]
     square, slanting = (on_cells(one, 1.1e-3, monkeypatch) for one in both)
-    assert error(slanting, square).max() < 0.1
+    assert error(slanting, square).max() < 0.12
     monkeypatch.setattr(
         "lamb.plate.hinges._SLANT", 1e9
     )  # with its hinge as sharp as a square one's

@@ -171,6 +171,9 @@ def test_a_ring_of_sources_takes_in_edges_and_transducers_that_are_close(monkeyp
     sensors = [(0.124, 0.1), (0.04, 0.04)]
     setup = study((0.18, 0.14), (0.11, 0.086), sensors, tolerance=0.03, **options)
     patch = pw.Attachment(at=(0.11, 0.1), size=(0.016, 0.016), thickness=2e-3, material="steel")
+    # A hinge would take three times the cells, and is no part of the ring.
+    monkeypatch.setattr("lamb.steps.equivalents.hinged", lambda plate, step, waves: (step, 0))
+    monkeypatch.setattr("lamb.planning.numerical_error._at_hinge", lambda *_: 0)
     full = solved(setup, patch)
     assert error(joined(setup, [patch]), full).max() < 0.06
     # Many positions round a sensor share their solves, and get what each would alone.
