@@ -11,7 +11,7 @@ import shapely
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lamb.modes.waves import Waves
+from lamb.modes.waves import Waves, kinds
 from lamb.planning.paths import positions
 from lamb.planning.resolution import Resolution, resolutions
 from lamb.probing.prober import Prober, Report
@@ -42,7 +42,8 @@ class Problem:
     def of(cls, setup: Setup, excitations: Sequence[Drive] = ()) -> Self:
         """A study's other tables are dropped, so that they do not count in the cache's keys."""
         check_setup(setup)
-        return cls(setup.plain(), tuple(excitations) or (setup.excitation,))
+        bare = Setup.model_construct(**{name: getattr(setup, name) for name in Setup.model_fields})
+        return cls(bare, tuple(excitations) or (setup.excitation,))
 
     @cached_property
     def waves(self) -> Waves:
@@ -141,6 +142,13 @@ class Problem:
     def stored(self, solve: Callable[[], NDArray], *particulars: object) -> NDArray:
         """What `solve` gives, in single precision, from the cache if it is there."""
         key = repr((self.setup, self.drives, particulars))
+        return cached_array("fields", key, lambda: solve().astype(np.complex64))
+
+    def shared(self, solve: Callable[[], NDArray], *particulars: object) -> NDArray:
+        """The same for a solve without transducers, which serves any layout of their kinds."""
+        setup = self.setup
+        test = [value for name, value in setup if name not in ("actuators", "sensors")]
+        key = repr((test, kinds(setup.actuators), kinds(setup.sensors), self.drives, particulars))
         return cached_array("fields", key, lambda: solve().astype(np.complex64))
 
     def scattered(self, damaged: Setup) -> NDArray:

@@ -117,7 +117,7 @@ class Returns:
             solver = Solver(patch.on(self.grid), ())
             return self._fed(solver, self._loads(radius), (0, 0), duration) - self._alone(radius)
 
-        back = self._problem.stored(solve, "patch", patch[1:], duration, self._key(radius))
+        back = self._problem.shared(solve, "patch", patch[1:], duration, self._key(radius))
         return self._between(lit @ self._decoder(radius, unturned), back)
 
     def _between(self, decoded: NDArray, back: NDArray) -> NDArray:
@@ -198,7 +198,8 @@ class Returns:
         return damped_inverse(np.concatenate(felt, axis=1)).conj()
 
     def _key(self, radius: float) -> tuple:
-        return self.grid.grid, self.grid.fields, self._in_plane, radius
+        grid = self.grid
+        return grid.grid, grid.fields, grid.absorber[:2], self._in_plane, radius
 
     @cached_property
     def _solver(self) -> Solver:
@@ -212,13 +213,14 @@ class Returns:
             for mirror in problem.mirrors
         )
         duration = problem.synthesis.duration
-        left = max(duration - (legs - 2 * site.radius) / problem.echoes.speed, 0.1 * duration)
+        spent = (legs - 2 * site.radius) / problem.echoes.speed / duration
+        left = duration * max(1 - math.floor(5 * max(spent, 0)) / 5, 0.2)  # in steps, to be shared
 
         def solve() -> NDArray:
             loads = self._loads(site.radius)
             return self._fed(self._solver, loads, centre, left) - self._alone(site.radius)
 
-        return problem.stored(solve, "back", site, self._key(site.radius))
+        return problem.shared(solve, "back", site, left, self._key(site.radius))
 
     def _fed(self, solver: Solver, loads: Loads, centre: Point, duration: float) -> NDArray:
         grid, operator, blocks = solver.grid, solver.stepper.operator, []
@@ -235,7 +237,7 @@ class Returns:
 
     def _alone(self, radius: float) -> NDArray:
         """The same where nothing returns."""
-        return self._problem.stored(partial(self._unanswered, radius), "alone", self._key(radius))
+        return self._problem.shared(partial(self._unanswered, radius), "alone", self._key(radius))
 
     def _unanswered(self, radius: float) -> NDArray:
         """On a patch so wide that the loads fall silent before its edges answer."""

@@ -102,6 +102,17 @@ def test_behind_a_stiffener_the_waves_in_the_plane_return_too(monkeypatch):
     assert error(joined(setup, [coin]), full) > 0.07
 
 
+def test_another_layout_finds_the_returns_solved(monkeypatch):
+    setup = panel(edges="free", tolerance=0.1)
+    joined(setup, [HOLE])
+    fewer, solves = setup.changed(sensors=setup.each_sensor[1:]), counted_solves(monkeypatch)
+    shared = joined(fewer, [HOLE])
+    assert len(solves) <= 6  # three transducers, in bending and in stretching
+    monkeypatch.setenv("PLATEWAVE_CACHE", str(cache_folder("empty")))
+    np.testing.assert_array_equal(joined(fewer, [HOLE]), shared)
+    assert len(solves) > 15
+
+
 def test_neighbours_share_the_solves_of_their_returns(monkeypatch):
     options = {"edges": "free", "piezo": True, "frequency": 35e3, "duration": 3e-4, "rate": 4e5}
     setup = study((0.2, 0.16), (0.05, 0.04), [(0.17, 0.03), (0.04, 0.12)], **options)
