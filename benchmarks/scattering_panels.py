@@ -1,4 +1,4 @@
-"""The scattering engine on small stiffened panels with a cut-out, against full solves.
+"""The scattering engine on small stiffened panels with a cut-out, against the plate model in full.
 
     python benchmarks/scattering_panels.py [CASE ...]
 
@@ -44,7 +44,8 @@ def main(names):
     for name in names or CASES:
         material, defect, tolerance = CASES[name]
         study, cells = panel(material, tolerance), []
-        full = pw.Scattering(study, method="full").scattered([defect])
+        on_plate = study.changed(solver=study.solver.changed(model="plate"))
+        full = pw.Scattering(on_plate, method="full").scattered([defect])
         for returns in (True, False):
             engine = pw.Scattering(study, returns=returns)
             miss = engine.signals(engine.joined([defect])) - full

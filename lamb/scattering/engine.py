@@ -138,11 +138,12 @@ class Scattering:
 
     def model_error(self, defect: Defect, method: Method) -> float:
         """Of what this method gives for it, against three-dimensional elasticity."""
-        setup, plate = self._with(defect), self.setup.plate
+        plate = self.setup.plate
         if method != "full solve" and self._has_series(defect) and self._unbounded.is_exact(defect):
-            return 0.0
-        if model_of(setup, self._waves) == "plate":
-            return step_error(plate, [*self.setup.structure, defect], self._waves)
+            return step_error(plate, self.setup.structure, self._waves) * (method != "closed form")
+        if model_of(self._with(defect), self._waves) == "plate":
+            others = self.setup.structure if method != "closed form" else ()
+            return step_error(plate, [*others, defect], self._waves)
         # Round a solid patch, the pristine fields still take stiffeners by plate theory.
         return step_error(plate, self.setup.features, self._waves) * (method != "full solve")
 
