@@ -28,7 +28,7 @@ from platecore.transducers import Transducer
 from platecore.units import Point
 
 _SOLID_COST = 4  # of a level of the solid model, over a field of the plate's
-_RATES = 1e9, 1.8e8  # fields' values that a core steps in a second: in a metal, and a laminate
+_RATES = 1e9, 1.2e8  # fields' values that a core steps in a second: in a metal, and a laminate
 
 
 @dataclass(frozen=True, eq=False)
