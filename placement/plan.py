@@ -45,7 +45,7 @@ class Placement(Description):
 
     actuators: Count = 1
     sensors: Count | None = None  # by default, the sharpest knee of the paper's curve
-    score: Annotated[Score, BeforeValidator(_score)] = "reflection"
+    score: Annotated[Score, BeforeValidator(_score)] = "coverage"
     signature: Annotated[Literal["envelope", "waveform"], ANY_CASE] = "envelope"  # what is matched
     frequencies: Annotated[tuple[Frequency, ...], LISTED] = ()
 

@@ -54,9 +54,10 @@ class Scores:
 
     @cached_property
     def coverage(self) -> Objective:
-        """The signal-to-noise ratio, in amplitude, of the worst-covered position."""
+        """The signal-to-noise ratio, in amplitude, of the worst-covered position in earshot."""
+        heard = self.survey.heard
         energy = (self.survey.norms / np.float64(self.noise)) ** 2
-        return Objective(energy, lambda total: np.sqrt(total.min(axis=-1).clip(0)))
+        return Objective(energy, lambda total: np.sqrt(total[..., heard].min(axis=-1).clip(0)))
 
     def separation(self, pairs: NDArray | None = None) -> Objective:
         """How well positions are told apart, if only `pairs` [(true, rival), pair] are confused."""

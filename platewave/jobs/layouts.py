@@ -94,6 +94,7 @@ def _save(choice: Choice, output: str | Path, force: bool) -> None:
         log.info(f"{role.capitalize()}s: {', '.join(spots)}")
     log.info(
         f"Score ({choice.plan.score}): {choice.score:.4g}. "
+        f"Blind spots: {len(choice.blind_spots)} of {len(choice.detection)} positions. "
         f"Wrote layout.toml, scores.csv and report.html in {output}"
     )
 

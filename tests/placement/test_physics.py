@@ -198,3 +198,11 @@ def test_rankings_beside_a_stiffener_match_full_solves_and_mirror(small):
     right = actuators(1, "auto")
     np.testing.assert_allclose(actuators(-1, "full"), right, rtol=0.03)
     assert np.ptp(right) > 0.1 * right.max()
+
+
+def test_by_default_the_worst_position_is_heard_better_than_by_the_loudest_layout(small):
+    usual, loudest = (
+        choose_layout(small, small.damage, Placement(sensors=2, **score))
+        for score in ({}, {"score": "reflection"})
+    )
+    assert usual.detection.min() > loudest.detection.min()
