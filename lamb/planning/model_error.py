@@ -7,8 +7,7 @@ import numpy as np
 from lamb.modes.waves import kinds
 from lamb.planning.resolution import Resolution, stretching_share
 from lamb.steps.equivalents import step_error
-from platecore import Setup, Stiffener
-from platecore.defects import Defect
+from platecore import Setup
 
 _RIM = 0.03  # times kh: of the wave scattered by a hole or a crack
 _EDGE = 0.02  # times (kh)²: at each reflection from an edge
@@ -35,9 +34,8 @@ def model_errors(setup: Setup, grids: Sequence[Resolution]) -> dict[str, float]:
         else stretching_share(setup, waves)
     )
 
-    def scattered(features: Sequence[Defect | Stiffener]) -> float:
-        return float(np.hypot(step_error(setup.plate, features, waves), _RIM * kh))
-
+    # A defect's wave meets the other features too.
+    scattered = float(np.hypot(step_error(setup.plate, setup.features, waves), _RIM * kh))
     # A laminate is softer in shear than a metal, so at an edge it acts as a thicker plate.
     softness = max(3.5 * waves.section.bending_stiffness / (waves.section.shear * thickness**2), 1)
     paths = first.paths
@@ -50,8 +48,6 @@ def model_errors(setup: Setup, grids: Sequence[Resolution]) -> dict[str, float]:
         reach = (1 - paths.echo_share) * paths.direct**2 + paths.echo_share * paths.echo_path
         square += (counts * drift) ** 2 * reach
     square += paths.echo_share * paths.echo_bounces * (_EDGE * kh**2 * softness**0.7) ** 2
-    square += (paths.scattered_share * scattered(setup.features)) ** 2
+    square += (paths.scattered_share * scattered) ** 2
     errors = {"model_error": float(np.sqrt(square.max()))}
-    return errors | (
-        {"scattered_model_error": scattered(setup.each_defect)} if setup.defects else {}
-    )
+    return errors | ({"scattered_model_error": scattered} if setup.defects else {})
