@@ -2,7 +2,7 @@
 
     python benchmarks/panel.py
 
-The study is panel.toml, beside this script. It takes about half an hour.
+The study is panel.toml, beside this script. It takes about an hour.
 """
 
 import tempfile
