@@ -182,7 +182,7 @@ def plate_body(
     regions = [Region(areas(r.geometry), r.section) for r in regions if r.geometry.area > 0]
     through = (f for f in steps if isinstance(f, Hole) or (isinstance(f, Crack) and not f.depth))
     slits = tuple(filter(None, map(slit_of, through)))
-    flaps = tuple(f for f in features if isinstance(f, Flap))
+    flaps = tuple(f for f in features if isinstance(f, Flap) and (f.geometry & solid).area)
     return Body(solid, bare, tuple(regions), supports, slits, tuple(stacks), tuple(hinges), flaps)
 
 

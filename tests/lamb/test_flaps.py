@@ -74,3 +74,10 @@ def test_the_engine_takes_a_flap_under_a_stringer_but_not_between_two_steps():
     assert pw.Scattering(both)._with(split).solver.model == "auto"
     with pytest.raises(pw.InputError, match="plain sheet on one side"):
         pw.simulate(with_model(both, "plate").changed(defects=[*both.defects, split]))
+
+
+def test_a_delamination_within_a_hole_changes_nothing():
+    hole = pw.Hole(at=(0.025, 0.015), diameter=0.016)
+    setup = small(defects=[SPLIT.moved(hole.centre).changed(diameter=0.008)])
+    setup = with_model(setup.changed(plate=setup.plate.changed(features=[hole])), "plate", 0.3)
+    assert not pw.simulate(setup, True).scattered.any()
